@@ -1,0 +1,1 @@
+"""Generated scenes whose flow, masks and contacts are known."""

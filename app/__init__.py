@@ -1,0 +1,1 @@
+"""The service: sources, stream workers, the API and the command line."""
