@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-GROUP_STRIDES = (2, 4, 8)
-GROUP_CHANNELS = (8, 12, 16)
+GROUP_STRIDES = (4, 8, 16)
+GROUP_CHANNELS = (12, 16, 16)
 FEATURES = 24
 PARTS = 6
 ROLES = ("acts", "is acted on", "is carried", "is left alone")

@@ -1,0 +1,46 @@
+"""The shared encoder: one feature group per level (Fig. 6)."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from .catalogue import GROUP_CHANNELS
+from .layers import Head, Layer
+
+WIDTHS = (16, 32, 48, 64)  # At strides 2, 4, 8 and 16.
+MULTIPLE = 16  # Pictures are padded to a multiple of the coarsest stride.
+
+
+class Encoding(NamedTuple):
+    tone: Tensor  # The picture on a logarithmic scale, where a change of exposure is an offset.
+    detail: Tensor  # A filtered copy of `tone` at full size, for the last fraction of a pixel.
+    context: list[Tensor]  # Each level's activations, fine to coarse.
+    groups: list[Tensor]  # The feature groups φ, at strides 4, 8 and 16.
+
+    def rows(self, which: slice) -> "Encoding":
+        """A part of the batch."""
+        context, groups = ([x[which] for x in level] for level in (self.context, self.groups))
+        return Encoding(self.tone[which], self.detail[which], context, groups)
+
+
+class Encoder(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.levels = nn.ModuleList([Layer(3, WIDTHS[0], 4, stride=2)])
+        for narrow, wide in zip(WIDTHS, WIDTHS[1:], strict=False):
+            self.levels.append(nn.Sequential(Layer(narrow, wide, 4, stride=2), Layer(wide, wide)))
+        self.heads = nn.ModuleList(Head(*shape) for shape in zip(WIDTHS[1:], GROUP_CHANNELS, strict=True))
+        self.detail = nn.Conv2d(3, 3, 3, padding=1, groups=3, bias=False)
+        with torch.no_grad():
+            self.detail.weight.fill_(-0.1)[..., 1, 1] = 1.2
+
+    def forward(self, picture: Tensor) -> Encoding:
+        """`picture` is N×3×H×W RGB from 0 to 1."""
+        tone = torch.log(picture * 1.8 + 0.22) * 2
+        hidden, context = tone, []
+        for level in self.levels:
+            hidden = level(hidden)
+            context.append(hidden)
+        groups = [head(x) for head, x in zip(self.heads, context[1:], strict=True)]
+        return Encoding(tone, self.detail(tone).float().contiguous(), context, groups)

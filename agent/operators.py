@@ -1,0 +1,102 @@
+"""Differential and transport operators.
+
+Fields are N×C×H×W, with x to the right and y down. A velocity has channels (x, y), in cells of its own grid
+per step: the point now at p was at p − v one step ago. Samples beyond the border repeat the border.
+"""
+
+from functools import lru_cache
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+
+@lru_cache(maxsize=256)
+def _lattice(height: int, width: int, device: torch.device) -> tuple[Tensor, Tensor]:
+    """Cell centres in `grid_sample`'s coordinates, and one cell's size in them."""
+    with torch.inference_mode(False):
+        xs = (torch.arange(width, device=device) * 2 + 1) / width - 1
+        ys = (torch.arange(height, device=device) * 2 + 1) / height - 1
+        centres = torch.stack(torch.meshgrid(xs, ys, indexing="xy"))[None]
+        cell = torch.stack([xs.new_full((1, 1), 2 / width), xs.new_full((1, 1), 2 / height)])[None]
+    return centres, cell
+
+
+def centres(like: Tensor) -> Tensor:
+    """1×2×H×W positions of the cells, from −1 to 1 across the frame."""
+    return _lattice(like.shape[-2], like.shape[-1], like.device)[0]
+
+
+def origins(velocity: Tensor) -> Tensor:
+    """Where each point was one step ago, from −1 to 1 across the frame."""
+    position, cell = _lattice(velocity.shape[-2], velocity.shape[-1], velocity.device)
+    return torch.addcmul(position, velocity, cell, value=-1)
+
+
+def sample(field: Tensor, positions: Tensor, mode: str = "bilinear") -> Tensor:
+    return F.grid_sample(field, positions.permute(0, 2, 3, 1), mode, "border", align_corners=False)
+
+
+def warp(field: Tensor, velocity: Tensor, mode: str = "bilinear") -> Tensor:
+    """The field carried one step along the velocity: f(p − v)."""
+    return sample(field, origins(velocity), mode)
+
+
+def in_frame(velocity: Tensor) -> Tensor:
+    """1 where the point was inside the frame one step ago, else 0."""
+    return (origins(velocity).abs().amax(1, keepdim=True) < 1).to(velocity.dtype)
+
+
+def gradient(field: Tensor) -> tuple[Tensor, Tensor]:
+    """∂x f and ∂y f by central differences."""
+    wide = F.pad(field * 0.5, (1, 1, 1, 1), "replicate")
+    return wide[..., 1:-1, 2:] - wide[..., 1:-1, :-2], wide[..., 2:, 1:-1] - wide[..., :-2, 1:-1]
+
+
+def neighbours(field: Tensor, reach: int) -> list[Tensor]:
+    """The field as seen `reach` cells to the left, right, top and bottom."""
+    height, width = field.shape[-2:]
+    wide = F.pad(field, (reach,) * 4, "replicate")
+    corners = ((reach, 0), (reach, 2 * reach), (0, reach), (2 * reach, reach))
+    return [wide[..., y : y + height, x : x + width] for y, x in corners]
+
+
+def mix(fields: list[Tensor], shares: Tensor) -> Tensor:
+    """The sum of K fields, each weighted by its channel of the N×K×H×W `shares`."""
+    first, *others = shares.split(1, 1)
+    total = fields[0] * first
+    for field, share in zip(fields[1:], others, strict=True):
+        total = torch.addcmul(total, field, share)
+    return total
+
+
+def windows(field: Tensor, radius: int) -> Tensor:
+    """N×C×K×H×W: the K cells of the square around each cell, row by row, with zeros beyond the border."""
+    n, channels, height, width = field.shape
+    return F.unfold(field, 2 * radius + 1, padding=radius).view(n, channels, -1, height, width)
+
+
+def blur(field: Tensor, radius: int) -> Tensor:
+    """The mean over a square, with zeros beyond the border."""
+    channels, side = field.shape[1], 2 * radius + 1
+    box = field.new_full((channels, 1, side, side), side**-2)
+    return F.conv2d(field, box, padding=radius, groups=channels)
+
+
+def shrink(field: Tensor, factor: int) -> Tensor:
+    """The mean over `factor` × `factor` blocks, for a power of two."""
+    while factor > 1:
+        rows = field[..., ::2, :] + field[..., 1::2, :]
+        field, factor = (rows[..., ::2] + rows[..., 1::2]) * 0.25, factor // 2
+    return field
+
+
+def enlarge(field: Tensor, factor: int) -> Tensor:
+    """Bilinear interpolation. `grid_sample` does it several times faster than `interpolate` on a CPU."""
+    n, _, height, width = field.shape
+    return sample(field, _lattice(height * factor, width * factor, field.device)[0].expand(n, -1, -1, -1))
+
+
+def length(vectors: Tensor, floor: float = 1e-3) -> Tensor:
+    """The Euclidean norm over channels, rounded off near zero so that it has a gradient there."""
+    return ((vectors * vectors).sum(1, keepdim=True) + floor**2).sqrt()
