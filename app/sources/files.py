@@ -1,0 +1,67 @@
+"""Video files, read as a player shows them."""
+
+from collections.abc import Callable, Generator
+from pathlib import Path
+
+import av
+from av.container import InputContainer
+
+from ..errors import UserError
+from .decoding import Decoder, has_timestamps, open_container, video_stream
+from .frames import Picture
+
+Warn = Callable[[str], None]
+
+_END_TOLERANCE = 0.25  # Seconds by which a whole file may fall short of its stated length.
+
+
+def read_video(path: Path, warn: Warn) -> Generator[Picture]:
+    """Every picture. `warn` hears of damage and of an early end."""
+    try:
+        with _open(path) as container:
+            yield from _read(container, lambda problem: warn(f"{path.name} {problem}"))
+    except UserError as error:
+        raise UserError(f"cannot read {path.name}: {error}") from None
+
+
+def count_video(path: Path) -> int | None:
+    """The number of pictures that a readable file claims, if it does."""
+    with _open(path) as container:
+        stream = video_stream(container)
+        seconds = (container.duration or 0) / av.time_base
+        return stream.frames or round(seconds * (stream.average_rate or 0)) or None
+
+
+def _open(path: Path) -> InputContainer:
+    try:
+        return open_container(f"file:{path}")  # The prefix keeps a colon from naming a protocol.
+    except OSError as error:
+        raise UserError(str(error.strerror).lower()) from None
+    except av.FFmpegError:
+        raise UserError("it is not a video, or its recording stopped before its index was written") from None
+
+
+def _read(container: InputContainer, warn: Warn) -> Generator[Picture]:
+    decoder = Decoder(container, recorded=True)
+    count = damaged = 0
+    end = 0.0
+    for packet in _packets(container):
+        if packet is not None and (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
+            end = max(end, float((stamp + (packet.duration or 0)) * packet.time_base))
+        for picture in decoder.pictures(packet):
+            count, damaged = count + 1, damaged + picture.damaged
+            yield picture
+    if not count:
+        raise UserError("none of its frames can be decoded")
+    stated = (container.duration or 0) / av.time_base
+    if has_timestamps(container) and end < stated - max(_END_TOLERANCE, 2 * decoder.interval):
+        warn(f"is truncated: it ends after {count} frames, at {end:.1f} s of {stated:.1f} s")
+    if damaged:
+        warn(f"is damaged or truncated: {damaged} of its {count} frames were not learned from")
+
+
+def _packets(container: InputContainer) -> Generator[av.Packet | None]:
+    try:
+        yield from container.demux()
+    except av.FFmpegError:
+        yield None  # What the decoder still holds is good.

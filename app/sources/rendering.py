@@ -1,0 +1,61 @@
+"""From a decoder's or a webcam's pixels to RGB at the working size, as a player would show them."""
+
+import struct
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import Self
+
+import cv2
+import numpy as np
+from av import VideoFrame
+from av.video.reformatter import Interpolation, VideoReformatter
+
+from .frames import Size
+
+_SHRINK = Interpolation.AREA | Interpolation.FULL_CHR_H_INT | Interpolation.ACCURATE_RND
+
+
+@dataclass(frozen=True)
+class Renderer:
+    """One stream's pixel shape and orientation. Call `render` from one thread."""
+
+    pixel_aspect: float = 1
+    transposed: bool = False
+    x_step: int = 1
+    y_step: int = 1
+    _scaler: VideoReformatter = field(default_factory=VideoReformatter)
+
+    @classmethod
+    def of(cls, frame: VideoFrame, pixel_aspect: Fraction | None) -> Self:
+        """The display matrix shows (x, y) at (a·x + c·y, b·x + d·y), which covers turns and mirrors."""
+        matrix = frame.side_data.get("DISPLAYMATRIX")
+        a, b, _, c, d = struct.unpack_from("=5i", bytes(matrix)) if matrix else (1, 0, 0, 0, 1)
+        transposed = abs(b) > abs(a)
+        x, y = (c, b) if transposed else (a, d)
+        aspect = float(pixel_aspect) if pixel_aspect and 0.1 <= pixel_aspect <= 10 else 1
+        return cls(aspect, transposed, -1 if x < 0 else 1, -1 if y < 0 else 1)
+
+    def size(self, frame: VideoFrame) -> Size:
+        width = max(round(frame.width * self.pixel_aspect), 1)
+        return (frame.height, width) if self.transposed else (width, frame.height)
+
+    def render(self, frame: VideoFrame, size: Size) -> np.ndarray:
+        """Shrinks and converts in one pass, so that no full-size RGB picture is ever made."""
+        width, height = size[::-1] if self.transposed else size
+        if frame.interlaced_frame:  # Its two fields are two moments: keep one.
+            rgb = resize(self._convert(frame, width, frame.height)[::2], (width, height))
+        else:
+            rgb = self._convert(frame, width, height)
+        if self.transposed:
+            rgb = rgb.swapaxes(0, 1)
+        return np.ascontiguousarray(rgb[:: self.y_step, :: self.x_step])
+
+    def _convert(self, frame: VideoFrame, width: int, height: int) -> np.ndarray:
+        return self._scaler.reformat(
+            frame, width, height, "rgb24", interpolation=_SHRINK, threads=1
+        ).to_ndarray()
+
+
+def resize(image: np.ndarray, size: Size) -> np.ndarray:
+    shrinks = size[0] <= image.shape[1] and size[1] <= image.shape[0]
+    return cv2.resize(image, size, interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
