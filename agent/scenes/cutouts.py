@@ -83,7 +83,7 @@ class Cutouts(Iterator[Shot]):
         self._pieces = [
             (
                 cut_out(textures[(seed + k + 1) % len(textures)], rng.uniform(30, 56), unit, rng),
-                _Wander((0.55 * width, 0.55 * height, 2.0, 0.3), (6.0, 5.0, 0.04, 0.01), rng),
+                _Wander((0.55 * width, 0.55 * height, 2.0, 0.3), (4.8, 4.0, 0.03, 0.008), rng),
             )
             for k in range(_PIECES)
         ]

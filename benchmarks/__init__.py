@@ -1,0 +1,1 @@
+"""Measurements of the learner beside its baselines. Run each as `python -m benchmarks.NAME`."""
