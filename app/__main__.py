@@ -1,0 +1,5 @@
+"""`python -m ownflow.app` is the `ownflow` command."""
+
+from .cli import main
+
+main()

@@ -1,0 +1,118 @@
+"""The `ownflow` command. Each subcommand imports what it needs, so that `--help` is quick."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from .errors import UserError
+
+app = typer.Typer(
+    help="Learns to see from a camera: flow, features, affordances and predictions.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # They would print local variables, camera passwords among them.
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+_DEVICE = "auto, cpu, cuda, cuda:N or mps."
+_SIZE = "The working size. By default the source's shape, at about 320x240 on a CPU and 640x480 on a GPU."
+
+
+def _option(help: str, metavar: str | None = None, *names: str, **more: Any) -> Any:
+    return typer.Option(*names, help=help, metavar=metavar, **more)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"ownflow {version('ownflow')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _common(
+    version: Annotated[
+        bool, _option("Print the version.", None, "--version", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def serve(
+    sources: Annotated[
+        list[str] | None, typer.Argument(metavar="[[NAME=]SOURCE]...", show_default=False)
+    ] = None,
+    host: Annotated[str | None, _option("Where to listen; 127.0.0.1 by default.", "ADDRESS")] = None,
+    port: Annotated[int | None, _option("8000 by default; 0 picks a free one.", "NUMBER")] = None,
+    device: Annotated[str | None, _option(_DEVICE, "NAME")] = None,
+    size: Annotated[str | None, _option(_SIZE, "WxH")] = None,
+    threads: Annotated[int | None, _option("For each stream. By default they share the cores.", "N")] = None,
+    state_dir: Annotated[Path | None, _option("Where what is learned is kept.", "DIR")] = None,
+    fresh: Annotated[
+        bool | None, _option("Start from random weights, and set the old state aside.", None, "--fresh")
+    ] = None,
+    config: Annotated[
+        Path | None, _option("A TOML file of settings.", "FILE", envvar="OWNFLOW_CONFIG")
+    ] = None,
+    allowed_hosts: Annotated[
+        list[str] | None, _option("A name by which clients reach this server.", "NAME", "--allow-host")
+    ] = None,
+    tls_cert: Annotated[Path | None, _option("Serve HTTPS with this PEM certificate.", "FILE")] = None,
+    tls_key: Annotated[Path | None, _option("Its key, if that is in another file.", "FILE")] = None,
+    log_level: Annotated[str | None, _option("debug, info (the default), warning or error.", "LEVEL")] = None,
+) -> None:
+    """Learn from each SOURCE, and serve the viewer and the API.
+
+    SOURCE is a camera index or device, an rtsp(s):// or http(s):// address, a video file, a folder of images,
+    'browser' (a viewer's camera) or 'demo' (the default).
+
+    Each option can also be an OWNFLOW_* variable or a key in the config file. So can the tokens,
+    OWNFLOW_TOKEN and OWNFLOW_VIEW_TOKEN. Beyond 127.0.0.1 a token is required, and made if none is given.
+    """
+    options = {name: value for name, value in locals().items() if value is not None and name != "config"}
+    from .config import load_settings
+    from .serve import serve
+
+    serve(load_settings(options, config))
+
+
+@app.command()
+def run(
+    video: Annotated[str, typer.Argument(help="A video file or a folder of images.", metavar="VIDEO")],
+    out: Annotated[Path, _option("The folder for fields.h5, overlay.mp4 and metrics.csv.", "DIR")],
+    fields: Annotated[str | None, _option("The fields to write, with commas between.", "A,B")] = None,
+    size: Annotated[str | None, _option(_SIZE, "WxH", envvar="OWNFLOW_SIZE")] = None,
+    device: Annotated[str, _option(_DEVICE, "NAME", envvar="OWNFLOW_DEVICE")] = "auto",
+    fresh: Annotated[bool, _option("Start from random weights.", None, "--fresh")] = False,
+    learn: Annotated[bool, _option("Learn from the frames, or keep the weights frozen.")] = True,
+    checkpoint: Annotated[Path | None, _option("Start from this checkpoint.", "FILE")] = None,
+    overwrite: Annotated[bool, _option("Replace earlier output.", None, "--overwrite")] = False,
+) -> None:
+    """Process every frame of VIDEO, and write the fields, an overlay video and metrics."""
+    from .config import parse_size
+    from .offline import run
+
+    names = None if fields is None else [name.strip() for name in fields.split(",") if name.strip()]
+    run(
+        video,
+        out,
+        fields=names,
+        size=parse_size(size),
+        device=device,
+        fresh=fresh,
+        learn=learn,
+        checkpoint=checkpoint,
+        overwrite=overwrite,
+    )
+
+
+def main() -> None:
+    try:
+        app(prog_name="ownflow")
+    except UserError as error:
+        sys.exit(f"ownflow: {error}")

@@ -1,0 +1,213 @@
+"""The server's settings. The command line beats `OWNFLOW_*` variables, which beat the TOML file."""
+
+import difflib
+import ipaddress
+import os
+import re
+import tomllib
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import platformdirs
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SecretStr,
+    ValidationError,
+    model_validator,
+)
+from pydantic_settings import (
+    BaseSettings,
+    InitSettingsSource,
+    NoDecode,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+    SettingsError,
+)
+
+from . import limits
+from .errors import UserError
+from .refusals import explain
+from .sources import Size, Sizing, parse_source, split_name
+from .worker.messages import Plan
+
+_NAME = re.compile(r"[A-Za-z0-9][\w-]*")
+_PATHS = ("state_dir", "tls_cert", "tls_key")
+
+
+def check_name(name: str) -> str:
+    if not _NAME.fullmatch(name) or len(name) > limits.NAME_CHARACTERS or len(name.encode()) > 200:
+        form = f"up to {limits.NAME_CHARACTERS} letters, digits, '_' or '-', starting with A-Z, a-z or 0-9"
+        raise UserError(f"a stream's name must be {form}")
+    return name
+
+
+def parse_size(text: object) -> Size | None:
+    if text is None:
+        return None
+    if not (match := re.fullmatch(r"\s*([0-9]{1,6})\s*[xX×]\s*([0-9]{1,6})\s*", str(text))):
+        raise UserError(f"a size must be WIDTHxHEIGHT, such as 320x240, got {str(text)[:40]!r}")
+    return Sizing((int(match[1]), int(match[2]))).fixed
+
+
+def _token(token: SecretStr) -> SecretStr:
+    if not re.fullmatch(r"[!-~]{1,512}", value := token.get_secret_value().strip()):
+        raise ValueError("must be 1 to 512 ASCII letters, digits or signs, with no space")
+    return SecretStr(value)
+
+
+def _host_name(name: str) -> str:
+    if not re.fullmatch(r"[\w.-]+", name):
+        raise ValueError("must be a host's name alone, such as cameras.example.org")
+    return name
+
+
+def _words(value: object) -> object:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+Text = Annotated[str, AfterValidator(str.strip), Field(min_length=1)]
+WorkingSize = Annotated[Size | None, NoDecode, BeforeValidator(parse_size)]
+Token = Annotated[SecretStr, AfterValidator(_token)]
+Place = Annotated[Path, AfterValidator(Path.expanduser)]
+
+
+class StreamSettings(BaseModel):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+    source: str = Field(repr=False)
+    user: str | None = Field(None, repr=False)
+    password: str | None = Field(None, repr=False)
+    size: WorkingSize = None
+    device: Text | None = None
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="OWNFLOW_", env_nested_delimiter="__", env_ignore_empty=True)
+
+    sources: Annotated[
+        list[str], NoDecode, BeforeValidator(lambda v: v.split() if isinstance(v, str) else v)
+    ] = Field([], repr=False)
+    streams: dict[str, StreamSettings] | None = None
+    host: Text = "127.0.0.1"
+    port: int = Field(8000, ge=0, le=65535)
+    device: Text = "auto"
+    size: WorkingSize = None
+    threads: int | None = Field(None, ge=1, le=256)
+    state_dir: Place = Field(default_factory=lambda: platformdirs.user_state_path("ownflow", appauthor=False))
+    fresh: bool = False
+    token: Token | None = None
+    view_token: Token | None = None
+    allowed_hosts: Annotated[
+        list[Annotated[Text, AfterValidator(_host_name)]], NoDecode, BeforeValidator(_words)
+    ] = []
+    tls_cert: Place | None = None
+    tls_key: Place | None = None
+    max_streams: int = Field(16, ge=1)
+    max_clients: int = Field(256, ge=1)
+    patience: float = Field(60.0, ge=1, allow_inf_nan=False)
+    log_level: Annotated[
+        Literal["debug", "info", "warning", "error"], BeforeValidator(lambda v: str(v).lower())
+    ] = "info"
+
+    @model_validator(mode="after")
+    def _agree(self) -> Self:
+        if self.tls_key and not self.tls_cert:
+            raise ValueError("tls_key needs tls_cert")
+        if self.token and self.token == self.view_token:
+            raise ValueError("token and view_token must differ")
+        return self
+
+    @property
+    def loopback_only(self) -> bool:
+        try:
+            return ipaddress.ip_address(self.host).is_loopback
+        except ValueError:
+            return self.host == "localhost"
+
+    def plans(self) -> list[Plan]:
+        """The configured streams. With none, and no `streams` table at all, the demo."""
+        entries = [(name, entry) for name, entry in (self.streams or {}).items()]
+        arguments = self.sources or (["demo"] if self.streams is None else [])
+        listed = [(name, StreamSettings(source=source)) for name, source in map(split_name, arguments)]
+        plans = [self._plan(name, entry) for name, entry in (*entries, *listed)]
+        for name, count in Counter(plan.name.casefold() for plan in plans).items():
+            if count > 1:
+                raise UserError(f"{count} streams are called {name!r}; name each one, as in NAME=SOURCE")
+        if len(plans) > self.max_streams:
+            raise UserError(
+                f"max_streams is {self.max_streams}, but there are {len(plans)} streams; raise it"
+            )
+        return plans
+
+    def _plan(self, name: str | None, entry: StreamSettings) -> Plan:
+        source = parse_source(entry.source, user=entry.user, password=entry.password)
+        name = check_name(source.default_name if name is None else name)
+        return Plan(name, source, entry.size or self.size, entry.device or self.device)
+
+
+def load_settings(options: Mapping[str, Any], config: Path | None) -> Settings:
+    """`options` holds what was given on the command line, and nothing else."""
+    from_file = _read(config) if config else {}
+
+    class Layered(Settings):
+        @classmethod
+        def settings_customise_sources(
+            cls, settings_cls: type[BaseSettings], *_: Any, **layers: Any
+        ) -> tuple[PydanticBaseSettingsSource, ...]:
+            return (
+                layers["init_settings"],
+                layers["env_settings"],
+                InitSettingsSource(settings_cls, from_file),
+            )
+
+    try:
+        return Layered(**options)
+    except ValidationError as error:
+        raise UserError(f"bad setting: {explain(error.errors())}") from None
+    except SettingsError as error:
+        raise UserError(f"bad OWNFLOW_* variable: {error}") from None
+
+
+def _read(config: Path) -> dict[str, Any]:
+    try:
+        table = tomllib.loads(config.read_text("utf-8-sig"))
+    except OSError as error:
+        raise UserError(f"cannot read the config file {config}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise UserError(f"{config} is not UTF-8 text; save it as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise UserError(f"{config} is not valid TOML: {error}") from None
+    table = {key.replace("-", "_"): value for key, value in table.items()}
+    for key in table.keys() - Settings.model_fields.keys():
+        close = difflib.get_close_matches(key.lower(), Settings.model_fields, 1)
+        raise UserError(f"{config}: there is no setting {key!r}" + "".join(f"; is it {c!r}?" for c in close))
+    _anchor(table, config.parent)
+    return table
+
+
+def _anchor(table: dict[str, Any], folder: Path) -> None:
+    """Paths in the file count from the file's folder, wherever the server is started."""
+    for key in _PATHS:
+        if isinstance(table.get(key), str):
+            table[key] = folder / Path(table[key]).expanduser()
+    streams = table.get("streams")
+    for entry in streams.values() if isinstance(streams, dict) else ():
+        if isinstance(entry, dict) and isinstance(entry.get("source"), str):
+            entry["source"] = _anchored_source(entry["source"], folder)
+    if isinstance(table.get("sources"), list):
+        named = (split_name(str(argument)) for argument in table["sources"])
+        table["sources"] = [(f"{n}=" if n else "") + _anchored_source(source, folder) for n, source in named]
+
+
+def _anchored_source(source: str, folder: Path) -> str:
+    try:
+        parse_source(source, allow_files=False)
+    except UserError:
+        return str(folder / source) if os.path.lexists(folder / source) else source
+    return source

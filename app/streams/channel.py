@@ -1,0 +1,81 @@
+"""Requests and replies over one life of a worker."""
+
+import asyncio
+import itertools
+import logging
+from collections.abc import Callable
+from typing import Any, NoReturn, TypeVar
+
+from ..refusals import Conflict
+from ..worker.link import Link, WorkerLost
+from ..worker.messages import Command, Crash, Frame, Remark, Reply, Report, Request
+
+T = TypeVar("T")
+log = logging.getLogger(__name__)
+
+
+class Channel:
+    def __init__(self, name: str, link: Link, patience: float) -> None:
+        self._name = name
+        self._link = link
+        self._patience = patience
+        self._ids = itertools.count()
+        self._pending: dict[int, asyncio.Future[Any]] = {}
+        self._open = True
+
+    def tell(self, command: Command[None]) -> None:
+        if self._open:
+            self._link.send(Request(None, command))
+
+    async def ask(self, command: Command[T]) -> T:
+        if not self._open:
+            raise _interrupted()
+        number = next(self._ids)
+        self._pending[number] = asyncio.get_running_loop().create_future()
+        self._link.send(Request(number, command))
+        try:
+            return await self._pending[number]
+        finally:
+            del self._pending[number]
+
+    async def listen(
+        self, on_report: Callable[[Report], None], on_frame: Callable[[Frame], None]
+    ) -> NoReturn:
+        """Deliver events until the worker ends or hangs, which raises `WorkerLost`."""
+        try:
+            while True:
+                async with asyncio.timeout(self._patience):
+                    event = await self._link.receive()
+                match event:
+                    case Frame():
+                        on_frame(event)
+                    case Report() if event.busy_for > self._patience:
+                        raise WorkerLost(f"the learner was stuck for {self._patience:g} s")
+                    case Report():
+                        on_report(event)
+                    case Reply():
+                        self._settle(event)
+                    case Remark():
+                        log.log(event.level, "%s: %s", self._name, event.text)
+                    case Crash():
+                        log.debug("%s: the worker's traceback:\n%s", self._name, event.trace)
+                        raise WorkerLost(event.reason, event.cause)
+        except TimeoutError:
+            raise WorkerLost(f"the worker did not answer for {self._patience:g} s") from None
+        finally:
+            self._open = False
+            for number in self._pending:
+                self._settle(Reply(number, error=_interrupted()))
+
+    def _settle(self, reply: Reply) -> None:
+        future = self._pending.get(reply.number)
+        if future is None or future.done():
+            return
+        if reply.error:
+            future.set_exception(reply.error)
+        else:
+            future.set_result(reply.value)
+
+
+def _interrupted() -> Conflict:
+    return Conflict("the stream's worker stopped before it answered; see the stream's status")

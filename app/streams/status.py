@@ -1,0 +1,65 @@
+"""What the API says of a stream."""
+
+import math
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from ..sources import Kind
+from ..sources.frames import MIN_SIDE
+from ..worker.messages import Report, State
+
+_KEEPING_UP = 0.9  # Of the source's rate.
+
+
+class Status(BaseModel):
+    name: str
+    source: str = Field(description="Without its secrets")
+    kind: Kind
+    state: State
+    reason: str | None = Field(description="Why the stream is in this state, if that needs saying")
+    notice: str | None = Field(description="The last crash, rollback or failure to save")
+    advice: str | None = Field(description="What would help, if the learner is slower than the source")
+    seq: int = Field(description="The current frame's number; it rises by one with each frame processed")
+    steps: int = Field(description="Frames learned from, over the stream's whole life")
+    paused: bool
+    learning: bool
+    device: str | None
+    threads: int | None
+    size: tuple[int, int] | None = Field(description="The working size: width, height")
+    source_size: tuple[int, int] | None
+    source_rate: float = Field(description="Frames a second")
+    learner_rate: float = Field(description="Frames a second")
+    dropped: int = Field(description="Frames that were overtaken or damaged")
+    latency_ms: float = Field(description="From a frame's arrival to its result")
+    step_ms: float
+    losses: dict[str, float]
+    health: dict[str, float]
+    tuning: dict[str, Any]
+    ignore: list[list[float]]
+    labels: list[str | None]
+    restarts: int
+    saves: int
+    failed_saves: int
+    clients: int
+
+
+def advise(report: Report, sharers: int, learning: bool) -> str | None:
+    """A step's cost grows with its pixels, which tells what size would keep up."""
+    if report.state is not State.RUNNING or not report.size or not report.learner_rate:
+        return None
+    load = report.step_seconds * report.source_rate
+    if load * _KEEPING_UP <= 1:
+        return None
+    scale = max(math.sqrt(_KEEPING_UP / load), MIN_SIDE / min(report.size))
+    width, height = (max(8 * int(side * scale / 8), MIN_SIDE) for side in report.size)
+    remedies = {
+        f"--size {width}x{height}": (width, height) != report.size,
+        "a lower frame rate at the camera": True,
+        "fewer streams on this machine": sharers > 1,
+        "a GPU": report.device == "cpu",
+        "freezing learning": learning,
+    }
+    share = f"{report.learner_rate:.0f} of the source's {report.source_rate:.0f} frames a second"
+    choices = ", or ".join(text for text, fits in remedies.items() if fits)
+    return f"The learner takes {share}, always the newest. To take more, try {choices}."

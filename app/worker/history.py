@@ -1,0 +1,55 @@
+"""Recent frames by `seq`, so that a click can refer to the frame that the user saw."""
+
+import threading
+from collections import OrderedDict
+from typing import Generic, NamedTuple, TypeVar
+
+from .. import limits
+from ..refusals import Conflict
+
+T = TypeVar("T")
+
+
+class _Entry(NamedTuple):
+    time: float
+    size: int
+
+
+class History(Generic[T]):
+    """Frames expire only as newer ones come, so a paused stream stays teachable."""
+
+    def __init__(self) -> None:
+        self._recent: OrderedDict[int, tuple[_Entry, T]] = OrderedDict()
+        self._held: OrderedDict[int, T] = OrderedDict()
+        self._size = 0
+        self._lock = threading.Lock()
+
+    def add(self, seq: int, moment: T, time: float, size: int) -> None:
+        with self._lock:
+            self._recent[seq] = (_Entry(time, size), moment)
+            self._size += size
+            while len(self._recent) > 2:
+                oldest, _ = next(iter(self._recent.values()))
+                if self._size <= limits.HISTORY_BYTES and time - oldest.time <= limits.HISTORY_SECONDS:
+                    break
+                self._recent.popitem(last=False)
+                self._size -= oldest.size
+
+    def hold(self, seq: int) -> None:
+        moment = self.find(seq)
+        with self._lock:
+            self._held[seq] = moment
+            self._held.move_to_end(seq)
+            if len(self._held) > limits.HOLDS:
+                self._held.popitem(last=False)
+
+    def find(self, seq: int) -> T:
+        with self._lock:
+            if seq in self._held:
+                return self._held[seq]
+            if seq in self._recent:
+                return self._recent[seq][1]
+            if not self._recent:
+                raise Conflict(f"frame {seq} is not held: the stream has no frame yet")
+            span = f"{next(iter(self._recent))} to {next(reversed(self._recent))}"
+        raise Conflict(f"frame {seq} is not held; click on one of the frames {span}")

@@ -1,0 +1,217 @@
+"""Everything that passes between the server and a worker. A `Command[T]` is answered with a T."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, StrEnum, auto
+from typing import Any, Generic, Literal, TypeVar
+
+import numpy as np
+
+from ownflow.agent.checkpoint import Checkpoint
+
+from ..errors import UserError
+from ..sources import Size, SourceSpec
+
+T = TypeVar("T")
+Gauges = Mapping[str, Mapping[str, float]]
+
+
+class State(StrEnum):
+    STARTING = "starting"
+    RUNNING = "running"
+    PAUSED = "paused"
+    RECONNECTING = "reconnecting"
+    FAILED = "failed"
+
+
+class Cause(Enum):
+    CRASH = auto()
+    DIVERGED = auto()  # The loss stopped being finite.
+    SETUP = auto()  # The plan cannot work here, so starting again will not help.
+
+
+@dataclass(frozen=True)
+class Plan:
+    name: str
+    source: SourceSpec
+    size: Size | None = None
+    device: str = "auto"
+
+
+@dataclass(frozen=True)
+class Taught:
+    labels: list[str | None]
+    clicks: list[dict[str, Any]]
+
+
+class Command(Generic[T]):
+    pass
+
+
+@dataclass(frozen=True)
+class Controls(Command[None]):
+    paused: bool = False
+    learning: bool = True
+    threads: int | None = None  # By default, an equal share of the cores among `sharers` streams.
+    sharers: int = 1
+
+
+@dataclass(frozen=True)
+class Start(Command[None]):
+    """A worker's first command. `seq` is that of the last frame of the worker before it."""
+
+    plan: Plan
+    controls: Controls
+    seq: int
+
+
+@dataclass(frozen=True)
+class Load(Command[None]):
+    """Replace the agent, with a new one if there is no checkpoint. If it is refused, nothing changes."""
+
+    checkpoint: Checkpoint | None
+    pretrained: bool = True
+    new_weights: bool = False  # Take only the labels and remembered frames from the checkpoint.
+    foreign: bool = False  # Try it out first.
+
+
+@dataclass(frozen=True)
+class Snapshot(Command[Checkpoint]):
+    """Records that the server already has come back empty."""
+
+    known: frozenset[str] = frozenset()
+    optimiser: bool = True
+    weights_only: bool = False
+
+
+@dataclass(frozen=True)
+class Retune(Command[None]):
+    tuning: Mapping[str, Any]
+    ignore: Sequence[Sequence[float]] | None
+
+
+@dataclass(frozen=True)
+class StepOnce(Command[None]):
+    pass
+
+
+@dataclass(frozen=True)
+class Teach(Command[Taught]):
+    label: str
+    x: float
+    y: float
+    by: Literal["look", "role"]
+    seq: int | None
+
+
+@dataclass(frozen=True)
+class Undo(Command[Taught]):
+    pass
+
+
+@dataclass(frozen=True)
+class Forget(Command[Taught]):
+    label: str
+
+
+# The commands below are answered at once, even in the middle of a step.
+
+
+@dataclass(frozen=True)
+class Want(Command[None]):
+    """Send these products of the current frame and of each new one; with None, send no frames."""
+
+    names: frozenset[str] | None
+
+
+@dataclass(frozen=True)
+class Fetch(Command["Frame"]):
+    names: frozenset[str]
+
+
+@dataclass(frozen=True)
+class Probe(Command[dict[str, Any]]):
+    x: float
+    y: float
+    names: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Hold(Command[None]):
+    seq: int
+
+
+@dataclass(frozen=True)
+class Push(Command[None]):
+    jpeg: bytes
+
+
+@dataclass(frozen=True)
+class Request:
+    number: int | None  # None if no reply is wanted.
+    command: Command[Any]
+
+
+@dataclass(frozen=True)
+class Reply:
+    number: int
+    value: Any = None
+    error: UserError | None = None
+
+
+@dataclass(frozen=True)
+class Frame:
+    seq: int
+    captured_at: float
+    dt: float
+    arrays: Mapping[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Knowledge:
+    """What the agent says of itself, read between steps."""
+
+    steps: int = 0
+    losses: Mapping[str, float] = field(default_factory=dict)
+    health: Mapping[str, float] = field(default_factory=dict)
+    tuning: Mapping[str, Any] = field(default_factory=dict)
+    ignore: Sequence[Sequence[float]] = ()
+    taught: Taught = field(default_factory=lambda: Taught(["background"], []))
+
+
+@dataclass(frozen=True)
+class Report:
+    """Sent several times a second, so it is also the worker's sign of life."""
+
+    state: State = State.STARTING
+    reason: str | None = None
+    seq: int = 0
+    device: str | None = None
+    threads: int | None = None
+    size: Size | None = None
+    source_size: Size | None = None
+    source_rate: float = 0.0
+    learner_rate: float = 0.0
+    step_seconds: float = 0.0
+    latency_seconds: float = 0.0
+    dropped: int = 0
+    busy_for: float = 0.0  # Seconds that the learner has spent on its present step or command.
+    knowledge: Knowledge = field(default_factory=Knowledge)
+
+
+@dataclass(frozen=True)
+class Remark:
+    """A line for the server's log."""
+
+    level: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Crash:
+    reason: str
+    cause: Cause
+    trace: str
+
+
+Event = Reply | Frame | Report | Remark | Crash

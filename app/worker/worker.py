@@ -1,0 +1,195 @@
+"""A stream's worker, given any two functions that carry its messages.
+
+Three threads keep out of each other's way. The learner's takes frames and the commands that need the agent.
+The listener answers requests for the current frame. The publisher sends what clients want, and reports.
+"""
+
+import logging
+import queue
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any
+
+import cv2
+
+from ..errors import UserError
+from ..refusals import Conflict
+from ..sources import scrub
+from .history import History
+from .link import WorkerLost
+from .messages import (
+    Cause,
+    Command,
+    Crash,
+    Event,
+    Fetch,
+    Hold,
+    Probe,
+    Push,
+    Remark,
+    Reply,
+    Request,
+    Start,
+    Want,
+)
+from .result import Result
+from .station import Station
+
+REPORT_SECONDS = 0.25
+
+
+class Worker:
+    def __init__(self, receive: Callable[[], Request], send: Callable[[Event], None]) -> None:
+        self._receive = receive
+        self._send_unguarded = send
+        self._sending = threading.RLock()
+        self._errands = ThreadPoolExecutor(1, "errands")  # So that the learner never waits for the server.
+        self._requests: queue.SimpleQueue[Request] = queue.SimpleQueue()
+        self._history: History[Any] = History()
+        self._wanted: Want = Want(None)
+        self._news = threading.Event()
+        self._over = threading.Event()
+
+    def run(self) -> None:
+        """Returns when the server is gone or after a crash was reported. The process should then end."""
+        sys.setswitchinterval(0.001)  # Or a request could wait 5 ms at each turn for the learner's GIL.
+        cv2.setNumThreads(1)
+        logging.getLogger("ownflow").addHandler(_Remarks(partial(self._errands.submit, self._send)))
+        self._guard(self._begin)
+        self._over.wait()
+
+    def _begin(self) -> None:
+        first = self._next_request()
+        assert isinstance(first.command, Start)
+        self._station = Station(first.command, self._history, self._news.set)
+        self._requests.put(first)
+        for job in (self._listen, self._publish, self._learn):
+            threading.Thread(target=self._guard, args=(job,), name=job.__name__, daemon=True).start()
+
+    def _learn(self) -> None:
+        while True:
+            try:
+                request = self._requests.get(block=self._station.idle)
+            except queue.Empty:
+                pass
+            else:
+                self._errands.submit(
+                    self._guard, partial(self._confirm, _answer(request, self._station.obey))
+                )
+            if (
+                not self._station.idle
+            ):  # Also after each command, so that a run of them cannot stop the fields.
+                self._station.advance()
+
+    def _listen(self) -> None:
+        while True:
+            request = self._next_request()
+            if not isinstance(request.command, Want | Fetch | Probe | Hold | Push):
+                self._requests.put(request)
+            elif reply := _answer(request, self._obey_at_once):
+                self._send(reply)
+
+    def _obey_at_once(self, command: Command[Any]) -> Any:
+        match command:
+            case Fetch(names):
+                return self._current().frame(names)
+            case Probe(x, y, names):
+                return self._current().probe(x, y, names)
+            case Hold(seq):
+                self._history.hold(seq)
+            case Push(jpeg):
+                self._station.push(jpeg)
+            case Want():
+                self._wanted = command
+                self._news.set()
+        return None
+
+    def _publish(self) -> None:
+        sent_seq, sent_want, due = -1, self._wanted, 0.0
+        while True:
+            self._news.wait(max(due - time.monotonic(), 0))
+            self._news.clear()
+            want, result = self._wanted, self._station.result
+            if result and want.names is not None and (result.seq != sent_seq or want is not sent_want):
+                result = self._current()
+                self._send(result.frame(want.names))
+                sent_seq, sent_want = result.seq, want
+            if time.monotonic() >= due:
+                self._confirm(None)
+                due = time.monotonic() + REPORT_SECONDS
+
+    def _current(self) -> Result:
+        if (result := self._station.result) is None:
+            report = self._station.report()
+            raise Conflict(f"the stream has no frame yet: {report.reason or 'it is starting'}")
+        from .cores import keep_to_one
+
+        keep_to_one()
+        return result
+
+    def _confirm(self, reply: Reply | None) -> None:
+        """The report goes first, so that the status already shows what the reply confirms."""
+        with self._sending:
+            self._send(self._station.report())
+            if reply:
+                self._send(reply)
+
+    def _next_request(self) -> Request:
+        try:
+            return self._receive()
+        except (EOFError, OSError):
+            raise _ServerGone from None
+
+    def _send(self, event: Event) -> None:
+        with self._sending:
+            try:
+                self._send_unguarded(event)
+            except OSError:
+                raise _ServerGone from None
+
+    def _guard(self, job: Callable[[], None]) -> None:
+        try:
+            job()
+        except _ServerGone:
+            self._over.set()
+        except Exception as error:
+            self._guard(partial(self._send, _crash(error)))
+            self._over.set()
+
+
+class _ServerGone(Exception):
+    pass
+
+
+class _Remarks(logging.Handler):
+    def __init__(self, send: Callable[[Remark], object]) -> None:
+        super().__init__()
+        self._forward = send
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._forward(Remark(record.levelno, scrub(record.getMessage())))
+
+
+def _answer(request: Request, obey: Callable[[Command[Any]], Any]) -> Reply | None:
+    try:
+        reply = Reply(request.number or 0, obey(request.command))
+    except UserError as error:
+        reply = Reply(request.number or 0, error=error)
+    return None if request.number is None else reply
+
+
+def _crash(error: Exception) -> Crash:
+    trace = scrub("".join(traceback.format_exception(error)))
+    if isinstance(error, WorkerLost):
+        return Crash(str(error), error.cause, trace)
+    if isinstance(error, MemoryError) or "out of memory" in str(error):
+        return Crash(
+            "the learner ran out of memory; use a smaller --size or fewer streams", Cause.CRASH, trace
+        )
+    summary = scrub(str(error)).partition("\n")[0][:200]
+    return Crash(f"the worker failed with {type(error).__name__}: {summary}", Cause.CRASH, trace)
