@@ -156,4 +156,5 @@ def _resample(texels: np.ndarray, density: float, pose: Pose, points: np.ndarray
 
 def _travel(points: np.ndarray, before: Pose, now: Pose) -> np.ndarray:
     """How far the material now at `points` has come."""
-    return (points - complex(now.at)) * complex(1 - before.turn / now.turn) + complex(now.at - before.at)
+    twist = complex((now.turn - before.turn) / now.turn)
+    return (points - complex(now.at)) * twist + complex(now.at - before.at)

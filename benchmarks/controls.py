@@ -1,0 +1,60 @@
+"""Simple maps that an affordance field has to beat, and how a map is read over one thing."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+import cv2
+import numpy as np
+
+from ownflow.agent.catalogue import STRIDE
+from ownflow.agent.scenes import Shot
+
+from .scores import on_pixels
+
+NEAR = 16  # Pixels: four cells of the affordance fields.
+_DECAY, _FULL_SPEED = 0.98, 4.0
+_NEIGHBOURHOOD = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (NEAR + 1, NEAR + 1))  # At half size.
+
+
+class Traces:
+    """For each thing, a decaying trace of its speed, and one of its being near another thing.
+
+    They are given the true flow and masks, so their scores owe nothing to errors of perception.
+    """
+
+    def __init__(self) -> None:
+        self.now: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(256))  # Indexed by thing id.
+        self._totals: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(256))
+        self._frames = 0
+
+    def update(self, shot: Shot) -> None:
+        masks, flow = shot.masks[::2, ::2], shot.flow[::2, ::2]
+        speed, near = np.zeros(256), np.zeros(256)
+        for thing in np.unique(masks[masks > 0]):
+            inside = masks == thing
+            speed[thing] = min(np.linalg.norm(flow[inside], axis=-1).mean() / _FULL_SPEED, 1)
+            around = cv2.dilate(inside.astype(np.uint8), _NEIGHBOURHOOD) > 0
+            near[thing] = masks[around & ~inside].any()
+        for name, source in (("speed", speed), ("proximity", near)):
+            self.now[name] = np.maximum(_DECAY * self.now[name], source)
+            self._totals[name] += self.now[name]
+        self._frames += 1
+
+    def means(self) -> dict[str, np.ndarray]:
+        """Each trace's mean over all the frames so far."""
+        return {name: total / self._frames for name, total in self._totals.items()}
+
+
+def at_pixels(field: np.ndarray, shot: Shot) -> np.ndarray:
+    return on_pixels(field, STRIDE, shot.masks.shape)
+
+
+def control_maps(shot: Shot, parts: np.ndarray, traces: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """The four controls as H×W×C maps. The copy of `parts` leaves out the background's channel."""
+    maps = {"constant": np.ones((*shot.masks.shape, 1)), "parts": at_pixels(parts[..., 1:], shot)}
+    return maps | {name: values[shot.masks][..., None] for name, values in traces.items()}
+
+
+def strength(picture: np.ndarray, mask: np.ndarray) -> float:
+    """The mean over a thing of a map's largest channel, rounded so that equal values tie at any area."""
+    return round(float(picture[mask].max(axis=-1).mean(dtype=np.float64)), 9)
