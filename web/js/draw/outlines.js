@@ -1,0 +1,58 @@
+/** Traces a map of labels into smooth outlines. */
+
+const SMOOTHING = 2; // Corners on each side that a corner is averaged with.
+const SHORTEST_LOOP = 8;
+
+/** For each label, its border as steps between pixel corners, clockwise: corner → next corners. */
+function bordersOf({ codes, width, height }) {
+  const borders = new Map();
+  const across = width + 1;
+  const add = (label, from, to) => {
+    if (!borders.has(label)) borders.set(label, new Map());
+    const steps = borders.get(label);
+    steps.set(from, [...(steps.get(from) ?? []), to]);
+  };
+  for (let y = 0, at = 0; y < height; y++) {
+    for (let x = 0; x < width; x++, at++) {
+      const label = codes[at];
+      if (!label) continue;
+      const corner = y * across + x;
+      if (y === 0 || codes[at - width] !== label) add(label, corner, corner + 1);
+      if (x === width - 1 || codes[at + 1] !== label) add(label, corner + 1, corner + across + 1);
+      if (y === height - 1 || codes[at + width] !== label) add(label, corner + across + 1, corner + across);
+      if (x === 0 || codes[at - 1] !== label) add(label, corner + across, corner);
+    }
+  }
+  return borders;
+}
+
+function addLoop(path, corners, across) {
+  const span = 2 * SMOOTHING + 1;
+  corners.forEach((_, index) => {
+    let [x, y] = [0, 0];
+    for (let offset = 0; offset < span; offset++) {
+      const corner = corners[(index + offset) % corners.length];
+      x += corner % across;
+      y += Math.floor(corner / across);
+    }
+    path[index ? "lineTo" : "moveTo"](x / span, y / span);
+  });
+  path.closePath();
+}
+
+function pathOf(steps, across) {
+  const path = new Path2D();
+  for (const [start, exits] of steps) {
+    while (exits.length) {
+      const corners = [start];
+      for (let corner = exits.pop(); corner !== start; corner = steps.get(corner).pop()) corners.push(corner);
+      if (corners.length >= SHORTEST_LOOP) addLoop(path, corners, across);
+    }
+  }
+  return path;
+}
+
+/** A Map from each label's index to its outline. */
+export function outlinesOf(labels) {
+  return new Map([...bordersOf(labels)].map(([label, steps]) => [label, pathOf(steps, labels.width + 1)]));
+}

@@ -1,0 +1,73 @@
+/** Decodes `FIELD.packed`; app/packing.py describes the format. Points are in working-size pixels. */
+
+import { clamp, range } from "../numbers.js";
+
+const VERSION = 1;
+const HEADER_BYTES = 14;
+
+const scratch = new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true });
+
+function pixelsOf(bitmap, x, y, width, height) {
+  const { canvas } = scratch;
+  if (canvas.width < width) canvas.width = width;
+  if (canvas.height < height) canvas.height = height;
+  scratch.drawImage(bitmap, -x, -y);
+  return scratch.getImageData(0, 0, width, height).data;
+}
+
+/** A colour picture: the frame or a forecast. */
+class Picture {
+  constructor(bitmap) {
+    this.bitmap = bitmap;
+    this.width = bitmap.width;
+    this.height = bitmap.height;
+  }
+
+  at({ x, y }) {
+    return [...pixelsOf(this.bitmap, Math.floor(x), Math.floor(y), 1, 1).subarray(0, 3)];
+  }
+
+  close() {
+    this.bitmap.close();
+  }
+}
+
+/** Planes of 8-bit codes, each `rows` high, of which `height` rows are in use. */
+class Field {
+  constructor(header, bitmap) {
+    Object.assign(this, header, { rows: bitmap.height / header.planes });
+    const pixels = pixelsOf(bitmap, 0, 0, bitmap.width, bitmap.height);
+    const codes = new Uint8Array(pixels.length / 4);
+    for (let index = 0; index < codes.length; index++) codes[index] = pixels[4 * index];
+    this.codes = codes;
+    bitmap.close();
+  }
+
+  value(plane, column, row) {
+    return (this.codes[(plane * this.rows + row) * this.width + column] - this.zero) * this.step;
+  }
+
+  at({ x, y }) {
+    const column = clamp(Math.floor(x / this.cell), 0, this.width - 1);
+    const row = clamp(Math.floor(y / this.cell), 0, this.height - 1);
+    return range(this.planes).map((plane) => this.value(plane, column, row));
+  }
+
+  peak(plane) {
+    const start = plane * this.rows * this.width;
+    let peak = 0;
+    for (let index = start; index < start + this.height * this.width; index++) peak = Math.max(peak, this.codes[index]);
+    return (peak - this.zero) * this.step;
+  }
+
+  close() {}
+}
+
+export async function unpack(bytes) {
+  const view = new DataView(bytes.buffer, bytes.byteOffset, HEADER_BYTES);
+  if (view.getUint8(0) !== VERSION) throw new Error("The server was updated. Reload this page.");
+  const [planes, width, height, cell] = [2, 4, 6, 8].map((offset) => view.getUint16(offset, true));
+  const header = { zero: view.getUint8(1), step: view.getFloat32(10, true), planes, width, height, cell };
+  const bitmap = await createImageBitmap(new Blob([bytes.subarray(HEADER_BYTES)]), { colorSpaceConversion: "none" });
+  return planes ? new Field(header, bitmap) : new Picture(bitmap);
+}

@@ -1,0 +1,108 @@
+/** The overlays of fields that lie between 0 and 1: parts, affordance, roles and surprise. */
+
+import { bytesOf, category, HEAT, rampCss } from "../draw/palette.js";
+import * as shaders from "../draw/shaders.js";
+import { fixed, range } from "../numbers.js";
+import { rampLegend, swatchLegend } from "./legends.js";
+import { channelCount, numbered } from "./options.js";
+
+const UNTINTED = "#3a3d45";
+const ROWS_SHOWN = 4;
+
+export const partName = (index) => (index ? `Part ${index}` : "Background");
+export const partColour = (index) => (index ? category(index - 1) : UNTINTED);
+
+const roleName = (index, spec) => spec.channel_names[index].replace(/^./, (first) => first.toUpperCase());
+const roleColour = (index, spec) => (index < channelCount(spec) - 1 ? category(index) : UNTINTED);
+
+/** Paints one channel, or the largest of all, as a heat map. */
+export function paintHeat({ easel, inputs: [field], strength }, channel = "all") {
+  const channels = channel === "all" ? { first: 0, count: field.planes } : { first: Number(channel), count: 1 };
+  easel.shade(shaders.HEAT, { field, strength, ...channels });
+}
+
+/** Rows for the chosen channel, or else for the largest few. */
+export function readChannels(values, channel, nameOf, most = ROWS_SHOWN) {
+  const largest = range(values.length).sort((a, b) => values[b] - values[a]);
+  const shown = channel === "all" ? largest.slice(0, most) : [Number(channel)];
+  return shown.map((index) => [nameOf(index), fixed(values[index])]);
+}
+
+/** An overlay of a field with named channels. With `colourOf`, all show at once, each in its own colour. */
+function channelled({ id, optionLabel, nameOf, colourOf, ends, ...description }) {
+  const mixes = (settings) => colourOf && settings.channel === "all";
+  const channelsOf = (spec) => range(channelCount(spec));
+  const tintOf = (colour) => (colour === UNTINTED ? [0, 0, 0, 0] : [...bytesOf(colour).map((byte) => byte / 255), 1]);
+  const choices = ({ [id]: spec }) => [["all", "All"], ...numbered(channelCount(spec), (index) => nameOf(index, spec))];
+  return {
+    id,
+    ...description,
+    options: [{ key: "channel", label: optionLabel, choices }],
+    keys: () => [id],
+
+    paint(scene) {
+      const { easel, inputs, catalogue, settings, strength } = scene;
+      if (!mixes(settings)) return paintHeat(scene, settings.channel);
+      const tints = channelsOf(catalogue[id]).map((index) => tintOf(colourOf(index, catalogue[id])));
+      return easel.shade(shaders.MIXTURE, { field: inputs[0], strength, tints });
+    },
+
+    legend: ({ settings, catalogue: { [id]: spec } }) => ({
+      node: mixes(settings)
+        ? swatchLegend(channelsOf(spec).map((index) => [colourOf(index, spec), nameOf(index, spec)]))
+        : rampLegend(HEAT, ...ends),
+    }),
+
+    read: ({ inputs: [field], catalogue, settings, point }) =>
+      readChannels(field.at(point), settings.channel, (index) => nameOf(index, catalogue[id])),
+  };
+}
+
+export const parts = channelled({
+  id: "parts",
+  title: "Parts",
+  hint: "Kinds of thing it has found",
+  swatch: `conic-gradient(${range(4).map((index) => `${category(index)} 0 ${25 * (index + 1)}%`)})`,
+  sentence: () => "The kinds of thing that it has discovered by itself, each in its own colour. Nobody named them.",
+  optionLabel: "Part",
+  nameOf: partName,
+  colourOf: partColour,
+  ends: ["0: not this part", "1: this part"],
+});
+
+export const affordance = channelled({
+  id: "affordance",
+  title: "Affordance",
+  hint: "What tends to get handled",
+  swatch: `radial-gradient(circle, ${HEAT.slice(1).reverse()})`,
+  sentence: () => "Things glow if their kind tends to push, carry or be pushed here, even while they lie still.",
+  optionLabel: "Part",
+  nameOf: partName,
+  ends: ["0: left alone", "1: often involved"],
+});
+
+export const roles = channelled({
+  id: "roles",
+  title: "Roles",
+  hint: "Who pushes, who is pushed",
+  swatch: rampCss([`${category(0)} 50%`, `${category(1)} 50%`], 135),
+  sentence: () =>
+    "What usually happens to each thing here. Things that are treated alike share a role, however they look.",
+  optionLabel: "Role",
+  nameOf: roleName,
+  colourOf: roleColour,
+  ends: ["0: never", "1: usually"],
+});
+
+export const surprise = {
+  id: "surprise",
+  title: "Surprise",
+  hint: "What it did not expect",
+  swatch: `radial-gradient(circle at 62% 40%, ${HEAT[8]} 6%, ${HEAT[5]} 22%, ${HEAT[2]} 42%, ${HEAT[0]} 75%)`,
+  options: [],
+  keys: () => ["surprise"],
+  sentence: () => "Places glow when something happens that it did not expect there. What repeats soon fades.",
+  paint: (scene) => paintHeat(scene),
+  legend: () => ({ node: rampLegend(HEAT, "0: as expected", "1: surprising") }),
+  read: ({ inputs: [field], point }) => [["Surprise", fixed(field.at(point)[0])]],
+};

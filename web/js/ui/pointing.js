@@ -1,0 +1,51 @@
+/** Turns the mouse, a finger and the keyboard on an easel into points of the frame. */
+
+const LEAST_DRAG = 5; // CSS pixels
+const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+
+/** Calls `hover(point or null)`, `pick(point)`, and `drag(from, to)` until `drop(from, to)`. */
+export function followPointing(easel, { hover, pick, drag, drop }) {
+  const { canvas } = easel;
+  const on = (type, listener) => canvas.addEventListener(type, (event) => easel.picture && listener(event));
+  let press = null;
+  let marker = null;
+
+  on("pointerdown", (event) => {
+    if (event.button !== 0) return;
+    press = { from: easel.pointOf(event), x: event.clientX, y: event.clientY, dragging: false };
+    canvas.setPointerCapture(event.pointerId);
+  });
+  on("pointermove", (event) => {
+    const point = easel.pointOf(event);
+    marker = null;
+    hover(point, false);
+    if (!press) return;
+    press.dragging ||= Math.hypot(event.clientX - press.x, event.clientY - press.y) > LEAST_DRAG;
+    if (press.dragging) drag(press.from, point);
+  });
+  on("pointerup", (event) => {
+    if (press?.dragging) drop(press.from, easel.pointOf(event));
+    else if (press) pick(easel.pointOf(event));
+    press = null;
+  });
+  on("pointercancel", () => (press = null));
+  on("pointerleave", () => hover(null, false));
+
+  on("keydown", (event) => {
+    const arrow = ARROWS[event.key];
+    if (!arrow && event.key !== "Enter") return;
+    // After a mouse click the picture has focus too, and then the arrows should go on stepping through time.
+    if (!marker) return;
+    event.preventDefault();
+    if (!arrow) return pick(marker);
+    const stride = event.shiftKey ? 1 : easel.width / 40;
+    marker = easel.inside({ x: marker.x + arrow[0] * stride, y: marker.y + arrow[1] * stride });
+    hover(marker, true);
+  });
+  on("focus", () => {
+    if (press || !canvas.matches(":focus-visible")) return;
+    marker ??= { x: easel.width / 2, y: easel.height / 2 };
+    hover(marker, true);
+  });
+  on("blur", () => hover(null, false));
+}
