@@ -102,13 +102,26 @@ def run(
         video,
         out,
         fields=names,
-        size=parse_size(size),
+        size=parse_size(size) if size else None,
         device=device,
         fresh=fresh,
         learn=learn,
         checkpoint=checkpoint,
         overwrite=overwrite,
     )
+
+
+@app.command()
+def bench(
+    size: Annotated[str, _option("The working size.", "WxH")] = "320x240",
+    device: Annotated[str, _option(_DEVICE, "NAME", envvar="OWNFLOW_DEVICE")] = "auto",
+    frames: Annotated[int, _option("How many frames to measure.", "N")] = 150,
+) -> None:
+    """Measure this machine's speed and accuracy beside the baselines."""
+    from .bench import run
+    from .config import parse_size
+
+    run(size=parse_size(size), device=device, frames=frames)
 
 
 def main() -> None:

@@ -47,12 +47,12 @@ def check_name(name: str) -> str:
     return name
 
 
-def parse_size(text: object) -> Size | None:
-    if text is None:
-        return None
+def parse_size(text: object) -> Size:
     if not (match := re.fullmatch(r"\s*([0-9]{1,6})\s*[xX×]\s*([0-9]{1,6})\s*", str(text))):
         raise UserError(f"a size must be WIDTHxHEIGHT, such as 320x240, got {str(text)[:40]!r}")
-    return Sizing((int(match[1]), int(match[2]))).fixed
+    size = int(match[1]), int(match[2])
+    Sizing(size)  # Refuses a side that is out of range.
+    return size
 
 
 def _token(token: SecretStr) -> SecretStr:
@@ -72,7 +72,7 @@ def _words(value: object) -> object:
 
 
 Text = Annotated[str, AfterValidator(str.strip), Field(min_length=1)]
-WorkingSize = Annotated[Size | None, NoDecode, BeforeValidator(parse_size)]
+WorkingSize = Annotated[Size | None, NoDecode, BeforeValidator(lambda v: v if v is None else parse_size(v))]
 Token = Annotated[SecretStr, AfterValidator(_token)]
 Place = Annotated[Path, AfterValidator(Path.expanduser)]
 
