@@ -112,7 +112,8 @@ def roles(agent: "Agent", seed: int, frames: int) -> dict[str, float]:
     shots = encounters.world([*KINDS, looks.biscuit], [True, True, False], seed)
     *_, traces = watch(agent, islice(shots, frames), learn=True)
     pupils = {"by role": agent, "by look": type(agent).restore(agent.checkpoint(), str(agent.device))}
-    lesson, clicked = max(frames // 36, 1), defaultdict(list)
+    lesson = max(frames // 36, 1)
+    clicked: dict[str, list[np.ndarray]] = defaultdict(list)
     counts: dict[str, np.ndarray] = defaultdict(lambda: np.zeros((2, 2), int))
     for pupil in pupils.values():
         pupil.cut()

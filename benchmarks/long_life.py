@@ -10,7 +10,7 @@ from itertools import count, cycle, islice
 from typing import TYPE_CHECKING
 
 import numpy as np
-import psutil
+import psutil  # type: ignore[import-untyped]
 
 from ownflow.agent import CATALOGUE
 from ownflow.agent.scenes import BarberPole, Cutouts, Sensor, Shot, Tabletop
@@ -77,7 +77,7 @@ def _health(agent: "Agent") -> dict[str, float]:
 
 
 def _ratio(later: dict[str, float], earlier: dict[str, float]) -> dict[str, float]:
-    figures = {}
+    figures: dict[str, float] = {}
     for name in ("EPE", "forecast RMSE"):
         figures |= {f"{name}, young": earlier[name], f"{name}, old": later[name]}
         figures[f"{name}, old / young"] = later[name] / earlier[name]

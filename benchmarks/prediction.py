@@ -1,6 +1,6 @@
 """`prediction` on real clips, beside copying the last frame and moving it on by its DIS flow.
 
-Over the second half of each clip: the PSNR of the mean squared error, and SSIM on the moving regions.
+Of the forecasts made in each clip's second half: PSNR of the mean squared error, and SSIM where things move.
 
 even     every frame
 dropped  a random 30% of the frames never arrive. Forecasts are scored against those that do. The agents get
@@ -66,7 +66,7 @@ def forecast_scores(
                 tallies[k].add(queue.popleft()[1], frame, moving_region(arrived[index - 1], frame))
         time = numbers[index] * _PERIOD if timed else None
         results = {name: step(frame, time=time) for name, step in steps.items()}
-        if index and (wanted := [k for k in horizons if half <= index + k < len(arrived)]):
+        if index >= half and (wanted := [k for k in horizons if index + k < len(arrived)]):
             flow = dis(arrived[index - 1], frame) / (numbers[index] - numbers[index - 1])
             for k in wanted:
                 ours = {name: fields[prediction_name(k)] for name, fields in results.items()}
@@ -81,7 +81,7 @@ def main() -> None:
     options.subset("--clips", CLIPS)
     options.subset("--agents", ["learning", "frozen"])
     options.subset("--horizons", [str(k) for k in range(1, HORIZONS + 1)])
-    options.count("--frames", 900, "from the start of each clip", least=10)
+    options.count("--frames", 900, "from the start of each clip", least=16)
     args = options.parse_args()
     make, horizons = maker(args.device), [int(k) for k in args.horizons]
 

@@ -23,7 +23,7 @@ def ssim_map(frame: np.ndarray, truth: np.ndarray) -> np.ndarray:
 
 def difference(previous: np.ndarray, current: np.ndarray) -> np.ndarray:
     """The absolute change at each pixel, in grey levels, averaged over the colours."""
-    return np.mean(cv2.split(cv2.absdiff(previous, current)), axis=0, dtype=np.float32)
+    return cv2.absdiff(previous, current) @ np.full(3, 1 / 3, np.float32)
 
 
 def moving_region(previous: np.ndarray, current: np.ndarray) -> np.ndarray:

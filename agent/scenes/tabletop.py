@@ -33,6 +33,9 @@ class _Errand(Enum):
 class _Ladybird:
     """Gets behind a thing and shoves it towards the open table. Every errand times out, so none can jam."""
 
+    _errand: _Errand
+    _patience: int  # The frames left for it.
+
     def __init__(self, body: Disc, toys: list[Disc], corner: complex, rng: np.random.Generator) -> None:
         self._body, self._toys, self._corner, self._rng = body, toys, corner, rng
         self._speed = 0.0
