@@ -18,7 +18,8 @@ _SECRET_VALUE = re.compile(
     re.IGNORECASE,
 )
 _URL_IN_TEXT = re.compile(r"(?<=://)\S+")
-_BARE_LOGIN = re.compile(r"(?<!\S)(?!\S*://)[^\s:]+:\S*@")
+_BARE_LOGIN = re.compile(r"(?<!\S)(?!\S*://)[^\s:]+:\S*@")  # These two are for a URL that lacks its scheme.
+_BARE_QUERY = re.compile(r"\?\w+=\S*")
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,8 @@ class Address:
 
 def scrub(text: str) -> str:
     """`text` without the user part and the query of any URL in it."""
-    return _BARE_LOGIN.sub(f"{HIDDEN}@", _URL_IN_TEXT.sub(_scrub_url, text))
+    text = _URL_IN_TEXT.sub(_scrub_url, text)
+    return _BARE_QUERY.sub(f"?{HIDDEN}", _BARE_LOGIN.sub(f"{HIDDEN}@", text))
 
 
 def _scrub_url(match: re.Match[str]) -> str:

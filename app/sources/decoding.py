@@ -16,15 +16,16 @@ from .frames import DEFAULT_INTERVAL, MAX_PIXELS, Picture, check_size
 from .rendering import Renderer
 from .timing import Backlog, Timeline
 
-LIMITS = {"max_pixels": str(MAX_PIXELS)}
-
+_PROBING = {"max_pixels": str(2 * MAX_PIXELS)}  # Looser, so that a refusal can name the size.
 _ONE_THREAD_PIXELS = 1920 * 1088  # Each further thread holds a camera's picture back by one more frame.
 _TEXT_CODECS = ("ansi", "bintext", "xbin", "idf")  # FFmpeg would film a text file.
 
 
 def open_container(target: Any, options: dict[str, str] | None = None, **more: Any) -> InputContainer:
     """Whichever thread opens a container must also close it."""
-    return av.open(target, "r", container_options=options, options=LIMITS, metadata_errors="replace", **more)
+    return av.open(
+        target, "r", container_options=options, options=_PROBING, metadata_errors="replace", **more
+    )
 
 
 def video_stream(container: InputContainer) -> av.VideoStream:
@@ -67,7 +68,7 @@ class Decoder:
         self._cut = True
 
         codec = self.stream.codec_context
-        codec.options = dict(LIMITS)
+        codec.options = {"max_pixels": str(MAX_PIXELS)}
         codec.thread_type = av.codec.context.ThreadType.AUTO
         large = self.stream.width * self.stream.height > _ONE_THREAD_PIXELS
         codec.thread_count = min(os.cpu_count() or 1, 4) if large else 1

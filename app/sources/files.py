@@ -8,7 +8,7 @@ from av.container import InputContainer
 
 from ..errors import UserError
 from .decoding import Decoder, has_timestamps, open_container, video_stream
-from .frames import Picture
+from .frames import SIZE_LIMIT, Picture
 
 Warn = Callable[[str], None]
 
@@ -52,8 +52,10 @@ def _read(container: InputContainer, warn: Warn) -> Generator[Picture]:
             count, damaged = count + 1, damaged + picture.damaged
             yield picture
     if not count:
-        raise UserError("none of its frames can be decoded")
+        raise UserError(f"it holds no frame that is whole and at most {SIZE_LIMIT}")
     stated = (container.duration or 0) / av.time_base
+    if container.format.name == "avi":  # FFmpeg shortens its duration to suit the file's size.
+        stated = float(decoder.stream.frames * (decoder.stream.time_base or 0))
     if has_timestamps(container) and end < stated - max(_END_TOLERANCE, 2 * decoder.interval):
         warn(f"is truncated: it ends after {count} frames, at {end:.1f} s of {stated:.1f} s")
     if damaged:

@@ -14,6 +14,7 @@ Size = tuple[int, int]  # Width, height.
 MIN_SIDE = 64
 MAX_WORKING_SIDE = 4096
 MAX_PIXELS = 8192 * 8192
+SIZE_LIMIT = "8192x8192 pixels in area"
 DEFAULT_INTERVAL = 1 / 30  # For sources that state no rate.
 
 
@@ -70,6 +71,4 @@ class Picture:
 
 def check_size(width: int, height: int) -> None:
     if width * height > MAX_PIXELS:
-        raise UserError(
-            f"the picture is too large: the limit is 8192x8192 pixels in area, got {width}x{height}"
-        )
+        raise UserError(f"the picture is too large: the limit is {SIZE_LIMIT}, got {width}x{height}")

@@ -10,8 +10,8 @@ from av.container import InputContainer
 
 from ..errors import UserError
 from .addresses import Address
-from .decoding import LIMITS, Decoder, open_container
-from .frames import Picture
+from .decoding import Decoder, open_container
+from .frames import SIZE_LIMIT, Picture
 
 TIMEOUT = 8.0  # Seconds of silence after which a connection is given up.
 LONGEST_WAIT = 30.0  # For a first keyframe, or for a playlist's next segment.
@@ -71,14 +71,17 @@ def read_network(url: str) -> Generator[Picture]:
 def _read(container: InputContainer, *, recorded: bool) -> Generator[Picture]:
     decoder = Decoder(container, recorded=recorded)
     deadline = time.monotonic() + LONGEST_WAIT
+    heard = time.monotonic()
     for packet in container.demux():
+        if not packet.size and not recorded and time.monotonic() - heard > 0.9 * TIMEOUT:
+            raise UserError(_SILENT)  # FFmpeg reports a time-out as the stream's end.
+        heard = time.monotonic()
         for picture in decoder.pictures(packet):
             yield picture
             if not picture.damaged:
                 deadline = time.monotonic() + (LONGEST_WAIT if recorded else TIMEOUT)
         if time.monotonic() > deadline:  # Such as after a change of codec, which needs a new decoder.
-            limit = LIMITS["max_pixels"]
-            raise UserError(f"the camera sends data, but no whole picture of at most {limit} pixels")
+            raise UserError(f"the camera sends data, but no whole picture of at most {SIZE_LIMIT}")
 
 
 def _explain(error: av.FFmpegError, address: Address) -> str:

@@ -1,29 +1,41 @@
 """From a decoder's or a webcam's pixels to RGB at the working size, as a player would show them."""
 
 import struct
-from dataclasses import dataclass, field
+import threading
+from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 from typing import Self
 
 import cv2
 import numpy as np
 from av import VideoFrame
-from av.video.reformatter import Interpolation, VideoReformatter
+from av.video.reformatter import ColorPrimaries, ColorTrc, Interpolation, VideoReformatter
 
 from .frames import Size
 
 _SHRINK = Interpolation.AREA | Interpolation.FULL_CHR_H_INT | Interpolation.ACCURATE_RND
+_HDR = (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67)
+
+
+class _Converters(threading.local):
+    """Kept between pictures and laps: setting one up takes a millisecond, and for HDR a second."""
+
+    def __init__(self) -> None:
+        self.scaler, self.tone_mapper = VideoReformatter(), VideoReformatter()
+
+
+_converters = _Converters()
 
 
 @dataclass(frozen=True)
 class Renderer:
-    """One stream's pixel shape and orientation. Call `render` from one thread."""
+    """One stream's pixel shape and orientation."""
 
     pixel_aspect: float = 1
     transposed: bool = False
     x_step: int = 1
     y_step: int = 1
-    _scaler: VideoReformatter = field(default_factory=VideoReformatter)
 
     @classmethod
     def of(cls, frame: VideoFrame, pixel_aspect: Fraction | None) -> Self:
@@ -43,17 +55,22 @@ class Renderer:
         """Shrinks and converts in one pass, so that no full-size RGB picture is ever made."""
         width, height = size[::-1] if self.transposed else size
         if frame.interlaced_frame:  # Its two fields are two moments: keep one.
-            rgb = resize(self._convert(frame, width, frame.height)[::2], (width, height))
+            rgb = resize(_convert(frame, width, frame.height)[::2], (width, height))
         else:
-            rgb = self._convert(frame, width, height)
+            rgb = _convert(frame, width, height)
         if self.transposed:
             rgb = rgb.swapaxes(0, 1)
         return np.ascontiguousarray(rgb[:: self.y_step, :: self.x_step])
 
-    def _convert(self, frame: VideoFrame, width: int, height: int) -> np.ndarray:
-        return self._scaler.reformat(
-            frame, width, height, "rgb24", interpolation=_SHRINK, threads=1
-        ).to_ndarray()
+
+def _convert(frame: VideoFrame, width: int, height: int) -> np.ndarray:
+    shrink = partial(_converters.scaler.reformat, frame, width, height, interpolation=_SHRINK, threads=1)
+    if frame.color_trc not in _HDR:
+        return shrink("rgb24").to_ndarray()
+    trc, primaries = ColorTrc.IEC61966_2_1, ColorPrimaries.BT709  # sRGB.
+    return _converters.tone_mapper.reformat(
+        shrink("yuv444p16le"), format="rgb24", dst_color_trc=trc, dst_color_primaries=primaries, threads=1
+    ).to_ndarray()
 
 
 def resize(image: np.ndarray, size: Size) -> np.ndarray:

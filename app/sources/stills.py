@@ -25,6 +25,8 @@ def decode_still(data: bytes) -> Picture:
     try:
         with open_container(io.BytesIO(data), _FORMATS) as container:
             decoder = Decoder(container, recorded=True)
+            if (codec := decoder.stream.codec_context).name == "mjpeg":
+                codec.options["err_detect"] = "explode"  # Or half a JPEG would pass.
             picture = next((p for packet in container.demux() for p in decoder.pictures(packet)), None)
     except av.FFmpegError:
         picture = None

@@ -119,4 +119,5 @@ def _read(capture: cv2.VideoCapture) -> np.ndarray | None:
 
 
 def _render(bgr: np.ndarray, size: Size) -> np.ndarray:
-    return cv2.cvtColor(resize(bgr, size), cv2.COLOR_BGR2RGB)
+    """DirectShow gives a monochrome camera's picture as one channel."""
+    return cv2.cvtColor(resize(bgr, size), cv2.COLOR_GRAY2RGB if bgr.ndim == 2 else cv2.COLOR_BGR2RGB)
