@@ -26,33 +26,39 @@ function bordersOf({ codes, width, height }) {
   return borders;
 }
 
+/** Adds a loop to the path, and returns its area (negative for a hole), its middle and its top. */
 function addLoop(path, corners, across) {
   const span = 2 * SMOOTHING + 1;
-  corners.forEach((_, index) => {
+  let [area, left, right, top, last] = [0, Infinity, 0, Infinity, null];
+  // It ends on its first point, since closePath takes longer with every loop that a path already has.
+  for (let index = 0; index <= corners.length; index++) {
     let [x, y] = [0, 0];
     for (let offset = 0; offset < span; offset++) {
       const corner = corners[(index + offset) % corners.length];
-      x += corner % across;
-      y += Math.floor(corner / across);
+      x += (corner % across) / span;
+      y += Math.floor(corner / across) / span;
     }
-    path[index ? "lineTo" : "moveTo"](x / span, y / span);
-  });
-  path.closePath();
+    path[last ? "lineTo" : "moveTo"](x, y);
+    if (last) area += (last.x * y - x * last.y) / 2;
+    [left, right, top, last] = [Math.min(left, x), Math.max(right, x), Math.min(top, y), { x, y }];
+  }
+  return { area, middle: (left + right) / 2, top };
 }
 
-function pathOf(steps, across) {
+function outlineOf(steps, across) {
   const path = new Path2D();
+  const loops = [];
   for (const [start, exits] of steps) {
     while (exits.length) {
       const corners = [start];
       for (let corner = exits.pop(); corner !== start; corner = steps.get(corner).pop()) corners.push(corner);
-      if (corners.length >= SHORTEST_LOOP) addLoop(path, corners, across);
+      if (corners.length >= SHORTEST_LOOP) loops.push(addLoop(path, corners, across));
     }
   }
-  return path;
+  return { path, loops: loops.sort((a, b) => b.area - a.area) };
 }
 
-/** A Map from each label's index to its outline. */
+/** A Map from each label's index to its `path` and its `loops`, largest first. */
 export function outlinesOf(labels) {
-  return new Map([...bordersOf(labels)].map(([label, steps]) => [label, pathOf(steps, labels.width + 1)]));
+  return new Map([...bordersOf(labels)].map(([label, steps]) => [label, outlineOf(steps, labels.width + 1)]));
 }

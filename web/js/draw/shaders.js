@@ -28,9 +28,9 @@ vec4 glow(float share) {
 }
 ${overlay}
 void main() {
-  // The video fades towards a dim grey, so that every colour on top of it means something.
+  // The video fades towards a dim blue-grey, so that every colour on top of it means something.
   vec3 video = texture(frame, uv).rgb;
-  vec3 backdrop = mix(video, vec3(0.58, 0.6, 0.66) * dot(video, vec3(0.299, 0.587, 0.114)), strength);
+  vec3 backdrop = mix(video, vec3(0.34, 0.39, 0.5) * dot(video, vec3(0.299, 0.587, 0.114)), strength);
   vec4 over = overlay(uv * frameSize);
   colour = vec4(mix(backdrop, over.rgb, over.a * strength), 1.0);
 }`;

@@ -14,7 +14,6 @@ export class Player {
   frame = null;
   keys = ["frame"];
   drawn = new Meter();
-  feed = new Feed((shot) => this.#receive(shot));
   #store;
   #onProblem;
   #listeners = [];
@@ -27,6 +26,7 @@ export class Player {
   constructor(store, onProblem) {
     this.#store = store;
     this.#onProblem = onProblem;
+    this.feed = new Feed((shot) => this.#receive(shot), onProblem);
     store.watch(
       (state) => [state.stream, state.link === Link.SIGNED_OUT],
       () => this.#startOver(),

@@ -5,10 +5,12 @@ import { openSocket, streamPath } from "./api.js";
 import { readShot } from "./message.js";
 
 const RETRY_MS = 1000;
+const REFUSALS = [4400, 4429]; // A bad request, and too many clients. The stream's status explains other closings.
 
 export class Feed {
   bytes = new Meter();
   #onShot;
+  #onProblem;
   #restMs;
   #stream = null;
   #names = [];
@@ -16,8 +18,9 @@ export class Feed {
   #retry;
 
   /** `restMs` holds back each acknowledgement, which makes the server send fewer frames. */
-  constructor(onShot, restMs = 0) {
+  constructor(onShot, onProblem, restMs = 0) {
     this.#onShot = onShot;
+    this.#onProblem = onProblem;
     this.#restMs = restMs;
   }
 
@@ -37,7 +40,10 @@ export class Feed {
     const asked = this.#names;
     const socket = openSocket(streamPath(this.#stream, `/ws?${new URLSearchParams({ fields: asked, ack: 1 })}`));
     socket.onopen = () => asked !== this.#names && this.#say(socket, { fields: this.#names });
-    socket.onclose = () => (this.#retry = setTimeout(() => this.#connect(), RETRY_MS));
+    socket.onclose = ({ code, reason }) => {
+      if (REFUSALS.includes(code)) this.#onProblem(reason);
+      this.#retry = setTimeout(() => this.#connect(), RETRY_MS);
+    };
     socket.onmessage = ({ data }) => {
       const shot = readShot(data);
       const acknowledge = () => this.#say(socket, { ack: shot.seq });

@@ -1,6 +1,6 @@
 /** Keeps the store in step with the server, and carries out what the user asks of it. */
 
-import { Link, statusOf } from "../state.js";
+import { Link, View } from "../state.js";
 import { ask, streamPath } from "./api.js";
 
 const POLL_MS = 500;
@@ -9,8 +9,8 @@ const PATIENCE_MS = 8000;
 
 export class Server {
   #store;
-  #newestRefresh = 0;
-  #clicksOf = null;
+  #turns = 0;
+  #shownTurn = 0;
 
   constructor(store) {
     this.#store = store;
@@ -22,42 +22,40 @@ export class Server {
   }
 
   async refresh() {
-    const turn = ++this.#newestRefresh;
+    const turn = ++this.#turns;
     const changes = await this.#look().catch((error) => ({
       link: error.status === 401 ? Link.SIGNED_OUT : Link.OFFLINE,
     }));
-    if (turn !== this.#newestRefresh) return; // A slow answer must not undo what a later one showed.
+    if (turn < this.#shownTurn) return; // A slow answer must not undo what a later one showed.
+    this.#shownTurn = turn;
     this.#store.set({ ...changes, stream: this.#store.state.stream ?? changes.streams?.[0]?.name ?? null });
-    // These can fail while a learner starts; the next poll asks again.
-    if (changes.link === Link.ONLINE) await this.#lookAtStream().catch(() => {});
   }
 
   async #look() {
     const signal = AbortSignal.timeout(PATIENCE_MS);
-    const { link, session } = this.#store.state;
-    return {
-      session: link === Link.ONLINE ? session : await ask("GET", "session", undefined, signal),
-      streams: await ask("GET", "streams", undefined, signal),
-      link: Link.ONLINE,
-    };
+    const get = (path) => ask("GET", path, undefined, signal);
+    const session = this.#store.state.link === Link.ONLINE ? this.#store.state.session : await get("session");
+    const streams = await get("streams");
+    // The stream may be removed at any moment, which says nothing about the link.
+    const details = await this.#lookAtStream(streams, get).catch(() => ({}));
+    return { link: Link.ONLINE, session, streams, ...details };
   }
 
-  async #lookAtStream() {
-    const status = statusOf(this.#store.state);
-    if (!status?.size) return;
-    if (!this.#store.state.catalogue) {
-      const specs = await ask("GET", streamPath(status.name, "/fields"));
-      this.#store.set({ catalogue: Object.fromEntries(specs.map((spec) => [spec.name, spec])) });
+  async #lookAtStream(streams, get) {
+    const { stream, catalogue, view } = this.#store.state;
+    const status = stream === null ? streams[0] : streams.find(({ name }) => name === stream);
+    if (!status?.size) return { clicks: [] };
+    const details = {};
+    if (!catalogue) {
+      const specs = await get(streamPath(status.name, "/fields"));
+      details.catalogue = Object.fromEntries(specs.map((spec) => [spec.name, spec]));
     }
-    const clicksOf = JSON.stringify([status.name, status.labels]);
-    if (clicksOf === this.#clicksOf) return;
-    this.#store.set({ clicks: (await ask("GET", streamPath(status.name, "/labels"))).clicks });
-    this.#clicksOf = clicksOf;
+    if (view === View.SINGLE) details.clicks = (await get(streamPath(status.name, "/labels"))).clicks;
+    return details;
   }
 
   async #change(method, path, body) {
     const answer = await ask(method, path, body);
-    this.#clicksOf = null;
     await this.refresh();
     return answer;
   }
@@ -73,7 +71,7 @@ export class Server {
   }
 
   async signOut() {
-    this.#newestRefresh += 1;
+    this.#shownTurn = ++this.#turns;
     this.#store.set({ link: Link.SIGNED_OUT, streams: [], clicks: [] });
     await ask("DELETE", "session");
   }

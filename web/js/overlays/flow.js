@@ -10,13 +10,16 @@ const SAMPLE_EVERY = 3;
 
 /** The speed that only the fastest hundredth of the picture exceeds. */
 function briskSpeed(flow) {
-  const speeds = [];
+  const counts = new Uint32Array(256);
+  let samples = 0;
   for (let row = 0; row < flow.height; row += SAMPLE_EVERY) {
-    for (let column = 0; column < flow.width; column += SAMPLE_EVERY) {
-      speeds.push(Math.sqrt(flow.value(0, column, row) ** 2 + flow.value(1, column, row) ** 2));
+    for (let column = 0; column < flow.width; column += SAMPLE_EVERY, samples++) {
+      const speed = Math.sqrt(flow.value(0, column, row) ** 2 + flow.value(1, column, row) ** 2);
+      counts[Math.round(speed / flow.step)] += 1;
     }
   }
-  return Float32Array.from(speeds).sort()[Math.floor(0.99 * speeds.length)];
+  let faster = 0;
+  return counts.findLastIndex((count) => (faster += count) > samples / 100) * flow.step;
 }
 
 // One scale serves all groups, so that they can be compared. It glides, so that colours do not flicker.

@@ -7,20 +7,25 @@ import { category, labelColour } from "../draw/palette.js";
 import { swatchLegend } from "./legends.js";
 
 const FRAMES_PER_ARROW = 8;
+const MOST_TAGS = 3; // For one name.
+const LEAST_TAGGED_SHARE = 0.4; // Of the area of the largest piece.
 
 /** Outlines and names, over whatever the easel already shows. `shade` darkens all the rest. */
-export function drawThings(easel, labels, objects, shade = 0) {
+export function drawThings(easel, labels, taught, shade = 0) {
   const { pen, unit } = easel;
   const outlines = outlinesOf(labels);
   if (shade && outlines.size) {
     const rest = new Path2D(`M0 0H${easel.width}V${easel.height}H0Z`);
-    for (const outline of outlines.values()) rest.addPath(outline);
+    for (const { path } of outlines.values()) rest.addPath(path);
     pen.fillStyle = `rgb(10 12 18 / ${shade})`;
     pen.fill(rest, "evenodd");
   }
-  for (const [index, outline] of outlines) easel.stroke(outline, labelColour(index), 2.25);
-  for (const { label, index, box } of objects ?? []) {
-    easel.tag(label, (box[0] + box[2]) / 2, box[1] - 6 * unit, { colour: labelColour(index) });
+  for (const [index, { path }] of outlines) easel.stroke(path, labelColour(index), 2.25);
+  for (const { name, index } of taught) {
+    const loops = outlines.get(index)?.loops.slice(0, MOST_TAGS) ?? [];
+    for (const { middle, top } of loops.filter(({ area }) => area >= LEAST_TAGGED_SHARE * loops[0].area)) {
+      easel.tag(name, middle, top - 6 * unit, { colour: labelColour(index) });
+    }
   }
 }
 
@@ -42,9 +47,9 @@ export const things = {
   keys: () => ["labels"],
   sentence: () => "Click a thing and give it a name. From then on it is outlined wherever it goes.",
 
-  paint({ easel, inputs: [labels], shot, strength }) {
+  paint({ easel, inputs: [labels], shot, taught, strength }) {
     easel.show();
-    drawThings(easel, labels, shot.objects, 0.6 * strength);
+    drawThings(easel, labels, taught, 0.6 * strength);
     drawVelocities(easel, shot.objects);
   },
 

@@ -6,7 +6,7 @@ import { Feed } from "../net/feed.js";
 import { fixed, whole } from "../numbers.js";
 import { Link, mayControl, mayReceive, View } from "../state.js";
 import { badge, conditionOf } from "./condition.js";
-import { attempt, confirmed } from "./dialogs.js";
+import { attempt, complain, confirmed } from "./dialogs.js";
 import { icon } from "./icons.js";
 import { form, iconButton, labelled } from "./widgets.js";
 
@@ -19,6 +19,7 @@ class Card {
   #source = el("small.name");
   #feed = new Feed(
     attempt((shot) => this.#draw(shot)),
+    complain,
     THUMBNAIL_REST_MS,
   );
   #watcher = new IntersectionObserver((entries) => {
@@ -34,7 +35,9 @@ class Card {
   constructor(name, { store, server }) {
     [this.#name, this.#store] = [name, store];
     const remove = attempt(async () => {
-      if (await confirmed(`Remove “${name}”?`, "It stops watching and learning.", "Remove"))
+      if (
+        await confirmed(`Remove “${name}”?`, "What it has learned is set aside on the server, not deleted.", "Remove")
+      )
         await server.removeStream(name);
     });
     const open = { "aria-label": `Open ${name}`, onclick: () => store.set({ stream: name, view: View.SINGLE }) };

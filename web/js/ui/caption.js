@@ -20,15 +20,10 @@ export function mountCaption(node, { store, player }) {
   let legend = null;
   let mirrors = [];
 
-  /** A control whose property follows the state. */
-  function mirrored(control, property, read) {
-    mirrors.push(() => (control[property] = read(store.state)));
-    return control;
-  }
-
   function slider(label, read, write) {
-    const oninput = ({ target }) => write(target.valueAsNumber);
-    return labelled(label, mirrored(el("input", { type: "range", "data-key": label, oninput }), "value", read));
+    const input = el("input", { type: "range", "data-key": label, oninput: () => write(input.valueAsNumber) });
+    mirrors.push(() => (input.value = read(store.state)));
+    return labelled(label, input);
   }
 
   function controlFor(overlay, option, { settings, catalogue }) {
@@ -40,21 +35,10 @@ export function mountCaption(node, { store, player }) {
     return el("div.field", {}, el("span", {}, label), widget(label, choices, settings[key], write));
   }
 
-  function outlinesSwitch() {
-    const onchange = ({ target }) => store.set({ outlines: target.checked });
-    const box = el("input", { type: "checkbox", "data-key": "outlines", onchange });
-    return el(
-      "label.check",
-      {},
-      mirrored(box, "checked", (state) => state.outlines),
-      "Outline taught things",
-    );
-  }
-
   function rebuild() {
     const overlay = overlayOf(store.state);
     const scene = sceneOf(overlay, store.state);
-    const { settings, taught } = scene;
+    const { settings } = scene;
     const options = overlay.options.filter(({ applies }) => applies?.(settings) ?? true);
     mirrors = [];
     legend = overlay.legend({ ...scene, choose: (key, value) => choose(store, overlay, key, value) });
@@ -72,7 +56,6 @@ export function mountCaption(node, { store, player }) {
             (state) => state.strength,
             (strength) => store.set({ strength }),
           ),
-        taught.length > 0 && overlay.id !== "things" && outlinesSwitch(),
       ),
     );
     updateLegend();

@@ -9,17 +9,14 @@ import { facts } from "./widgets.js";
 
 const TERMS = { S: "Total", A: "Travels with its flow", E: "Stays smooth", R: "Predicts what comes" };
 
-function rates(status, player) {
-  const figure = (value, unit, title) => el("div", { title }, el("b", {}, value), el("small", {}, unit));
-  return [
-    figure(fixed(status.source_rate, 0), "camera fps", "Frames a second that the camera sends"),
-    figure(fixed(status.learner_rate, 0), "learner fps", "Frames a second that the learner takes"),
-    figure(fixed(player.drawn.rate, 0), "drawn fps", "Frames a second that this page draws"),
-    figure(whole(status.latency_ms), "ms latency", "From a frame's arrival to its fields"),
-    figure(whole(status.dropped), "dropped", "Frames that came while the learner was busy"),
-    figure(fixed((player.feed.bytes.rate * 8) / 1e6, 1), "Mbit/s", "What this page receives"),
-  ];
-}
+const RATES = [
+  ["camera fps", "Frames a second that the camera sends", ({ status }) => whole(status?.source_rate)],
+  ["learner fps", "Frames a second that the learner takes", ({ status }) => whole(status?.learner_rate)],
+  ["drawn fps", "Frames a second that this page draws", ({ player }) => whole(player.drawn.rate)],
+  ["ms latency", "From a frame's arrival to its fields", ({ status }) => whole(status?.latency_ms)],
+  ["dropped", "Frames that came while the learner was busy", ({ status }) => whole(status?.dropped)],
+  ["Mbit/s", "What this page receives", ({ player }) => fixed(8e-6 * player.feed.bytes.rate, 1)],
+];
 
 function everyNumber(status) {
   const size = (pair) => pair?.join(" × ") ?? "–";
@@ -43,8 +40,9 @@ export class LearningPanel {
   #keys = [el("b"), el("b")];
   #scale = [el("small.high"), el("small.low")];
   #terms = Object.keys(TERMS).map((name) => ({ name, value: el("b"), chart: new Chart(`Loss ${name}`, ["ours"]) }));
-  #rates = el("div.rates");
-  #messages = el("div");
+  #rates = RATES.map(() => el("b"));
+  #notice = el("p.notice");
+  #advice = el("p.aside");
   #numbers = el("div");
 
   constructor(node, parts) {
@@ -79,8 +77,13 @@ export class LearningPanel {
           value,
         ]),
       ),
-      this.#rates,
-      this.#messages,
+      el(
+        "div.rates",
+        {},
+        RATES.map(([unit, title], index) => el("div", { title }, this.#rates[index], el("small", {}, unit))),
+      ),
+      this.#notice,
+      el("details.advice", {}, el("summary", {}, "Slower than the camera: what helps"), this.#advice),
       el("details", {}, el("summary", {}, "Every number"), this.#numbers),
     );
     parts.store.watch(
@@ -109,7 +112,8 @@ export class LearningPanel {
 
   #showRates() {
     const { store, player } = this.#parts;
-    refill(this.#rates, rates(statusOf(store.state) ?? {}, player));
+    const status = statusOf(store.state);
+    RATES.forEach(([, , read], index) => setText(this.#rates[index], read({ status, player })));
   }
 
   #show() {
@@ -131,10 +135,8 @@ export class LearningPanel {
       setText(value, brief(now[name]));
     }
     setText(this.#steps, status ? `${whole(status.steps)} frames learned` : "");
-    refill(
-      this.#messages,
-      [status?.notice, status?.advice].filter(Boolean).map((text) => el("p.advice", {}, text)),
-    );
+    setText(this.#notice, status?.notice ?? "");
+    setText(this.#advice, status?.advice ?? "");
     refill(this.#numbers, status && everyNumber(status));
   }
 }

@@ -8,6 +8,7 @@ export function followPointing(easel, { hover, pick, drag, drop }) {
   const { canvas } = easel;
   const on = (type, listener) => canvas.addEventListener(type, (event) => easel.picture && listener(event));
   let press = null;
+  let tapped = null;
   let marker = null;
 
   on("pointerdown", (event) => {
@@ -25,9 +26,11 @@ export function followPointing(easel, { hover, pick, drag, drop }) {
   });
   on("pointerup", (event) => {
     if (press?.dragging) drop(press.from, easel.pointOf(event));
-    else if (press) pick(easel.pointOf(event));
+    tapped = press && !press.dragging ? easel.pointOf(event) : null;
     press = null;
   });
+  // Not on pointerup: after a touch, the click would land on the dialog that `pick` opens.
+  on("click", () => tapped && pick(tapped));
   on("pointercancel", () => (press = null));
   on("pointerleave", () => hover(null, false));
 

@@ -118,7 +118,7 @@ export class Stage {
     const scene = { ...sceneOf(overlay, state, frame), point };
     paintScene(easel, overlay, scene);
     this.canvas.dataset.overlay = scene.inputs ? overlay.id : "";
-    if (frame.fields.labels && overlay.id !== "things") drawThings(easel, frame.fields.labels, frame.shot.objects);
+    if (frame.fields.labels && overlay.id !== "things") drawThings(easel, frame.fields.labels, scene.taught);
     this.#regions.draw(point);
     if (point && (this.#pinned || this.#marked)) easel.ring(point);
     setText(this.#hint, hintFor(state, overlay, scene));

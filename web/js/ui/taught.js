@@ -16,7 +16,7 @@ export function mountTaught(node, { store, server }) {
     }
   });
 
-  function show([things, clicks, allowed]) {
+  function show([things, clicks, allowed, outlines]) {
     const clicksOn = (name) => clicks.filter(({ label }) => label === name);
     const row = ({ name, index }) =>
       el(
@@ -35,6 +35,8 @@ export function mountTaught(node, { store, server }) {
     const undo = { class: "plain small", title: "Take back the last click", "data-key": "undo" };
     const corrections = clicksOn("background").length;
     const invitation = allowed ? "Click anything in the picture and give it a name." : "Nothing has been taught.";
+    const onchange = ({ target }) => store.set({ outlines: target.checked });
+    const box = el("input", { type: "checkbox", checked: outlines, "data-key": "outlines", onchange });
     refill(
       node,
       el(
@@ -45,8 +47,9 @@ export function mountTaught(node, { store, server }) {
       ),
       things.length ? el("ul.list", {}, things.map(row)) : el("p.aside", {}, invitation),
       corrections > 0 && el("p.aside", {}, `${counted(corrections, "click")} on background`),
+      things.length > 0 && el("label.check", {}, box, "Outline them on every overlay"),
     );
   }
 
-  store.watch((state) => [thingsOf(state), state.clicks, mayControl(state)], show);
+  store.watch((state) => [thingsOf(state), state.clicks, mayControl(state), state.outlines], show);
 }

@@ -9,6 +9,7 @@ import { icon } from "./icons.js";
 import { button, iconButton } from "./widgets.js";
 
 const HEIGHT = 100;
+const REDRAW_MS = 100; // Redrawing with every frame would cost as much as the picture does.
 const MARKED = 0.5; // Surprise from which a frame stands out.
 
 function barsOf(shots, wanted) {
@@ -22,6 +23,7 @@ function barsOf(shots, wanted) {
 
 export class Timeline {
   #parts;
+  #due = null;
   #usual = svg("path.usual");
   #surprising = svg("path.surprising");
   #clock = el("output.clock");
@@ -31,7 +33,7 @@ export class Timeline {
     const { store, player } = parts;
     this.#parts = parts;
     const toggle = iconButton("pause", "Pause the view", () => this.toggle());
-    const live = button("Go live", () => player.resume(), { class: "primary small" });
+    const live = button("Go live", () => player.resume(), { class: "small" });
     const chart = svg(
       "svg",
       { viewBox: `0 0 ${CAPACITY} ${HEIGHT}`, preserveAspectRatio: "none", "aria-hidden": "true" },
@@ -48,14 +50,18 @@ export class Timeline {
       saveMenu,
     );
 
-    this.#scrubber.addEventListener("input", () => player.seek(-this.#scrubber.valueAsNumber));
-    player.onFrame(() => this.#show());
+    this.#scrubber.addEventListener("input", () => {
+      player.seek(-this.#scrubber.valueAsNumber);
+      this.#scrubber.value = -player.behind;
+    });
+    player.onFrame(() => (this.#due ??= setTimeout(() => this.#show(), REDRAW_MS)));
     store.watch(
       (state) => state.live,
       (isLive) => {
         toggle.title = toggle.ariaLabel = isLive ? "Pause the view" : "Play";
         refill(toggle, icon(isLive ? "pause" : "play"));
-        live.hidden = isLive;
+        live.disabled = isLive;
+        live.classList.toggle("primary", !isLive);
       },
     );
   }
@@ -75,6 +81,7 @@ export class Timeline {
   #show() {
     const { store, player } = this.#parts;
     const { shots, newest } = player.history;
+    this.#due = null;
     this.#usual.setAttribute(
       "d",
       barsOf(shots, (surprise) => surprise < MARKED),
