@@ -31,3 +31,16 @@ def solve_velocity(equations: Tensor, damping: Tensor | float) -> Tensor:
     damping = damping + 1e-3 * (xx + yy)  # Keeps the determinant clear of rounding error at any contrast.
     xx, yy = xx + damping, yy + damping
     return torch.cat([yy * xt - xy * yt, xx * yt - xy * xt], 1) / (xx * yy - xy * xy)
+
+
+def about_velocity(equations: Tensor, shift: Tensor) -> Tensor:
+    """The same equations with v − shift as their unknown."""
+    matrix, right = equations.split([3, 2], 1)
+    across, down = shift.split(1, 1)
+    return torch.cat([matrix, right - matrix[:, :2] * across - matrix[:, 1:] * down], 1)
+
+
+def certainty(equations: Tensor) -> Tensor:
+    """How well both components of v are fixed. It is zero in flat regions and where ∇φ has rank 1."""
+    xx, xy, yy = equations[:, :3].split(1, 1)
+    return ((xx * yy - xy * xy) / (xx + yy + 1e-6)).clamp(min=0).sqrt()

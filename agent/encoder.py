@@ -24,6 +24,10 @@ class Encoding(NamedTuple):
         return Encoding(self.tone[which], self.detail[which], context, groups)
 
 
+def to_tone(picture: Tensor) -> Tensor:
+    return torch.log(picture * 1.8 + 0.22) * 2
+
+
 class Encoder(nn.Module):
     def __init__(self) -> None:
         super().__init__()
@@ -37,10 +41,13 @@ class Encoder(nn.Module):
 
     def forward(self, picture: Tensor) -> Encoding:
         """`picture` is N×3×H×W RGB from 0 to 1."""
-        tone = torch.log(picture * 1.8 + 0.22) * 2
+        tone = to_tone(picture)
         hidden, context = tone, []
         for level in self.levels:
             hidden = level(hidden)
             context.append(hidden)
         groups = [head(x) for head, x in zip(self.heads, context[1:], strict=True)]
-        return Encoding(tone, self.detail(tone).float().contiguous(), context, groups)
+        with torch.autocast(
+            tone.device.type, enabled=False
+        ):  # Half precision would blur fractions of a pixel.
+            return Encoding(tone, self.detail(tone).contiguous(), context, groups)

@@ -4,16 +4,26 @@ import torch
 from torch import Tensor
 
 from .operators import length, shrink
-from .velocity import Motion
+from .velocity import Match, Motion
 
-_WEIGHTS = (1.0, 0.4, 0.2, 0.15, 0.1)
+_MATCH_WEIGHT = 0.15
+
+
+def _mismatch(match: Match, truth: Tensor) -> Tensor:
+    """The cross-entropy of a search's raw likeness against the true offset, shared among its four cells."""
+    target = (1 - ((truth - match.start)[:, :, None] - match.offsets).abs()).clamp(min=0).prod(1)
+    return -(target * (match.likeness * 12).log_softmax(1)).sum(1).mean()
 
 
 def known_motion_error(motion: Motion, truth: Tensor) -> Tensor:
-    """Every level's end-point error, under a logarithm so that one hard picture cannot drown the others."""
-    t4 = shrink(truth, 4)
-    t8 = shrink(t4, 2)
-    v4, v8, v16 = motion.groups
-    gaps = (motion.flow - truth, v4 * 4 - t4, v8 * 8 - t8, motion.searched * 8 - t8, v16 * 16 - shrink(t8, 2))
-    errors = (length(gap, 0.01).mean((1, 2, 3)) for gap in gaps)
-    return torch.stack([w * torch.log(e + 0.15).mean() for w, e in zip(_WEIGHTS, errors, strict=True)]).sum()
+    """Every level's end-point error, under a root so that one hard picture cannot drown the others."""
+    truths = {1: truth, 4: shrink(truth, 4)}
+    truths[8] = shrink(truths[4], 2)
+    truths[16] = shrink(truths[8], 2)
+    (v4, v8, v16), (c1, c4, c8), (m8, m16) = motion.groups, motion.chosen, motion.matches
+    levels = [(motion.flow, 1, 3.0), (c1, 1, 0.6), (v4, 4, 1.0), (c4, 4, 0.4), (v8, 8, 0.5), (c8, 8, 0.4)]
+    total = _MATCH_WEIGHT * (_mismatch(m8, truths[8] / 8) + _mismatch(m16, truths[16] / 16))
+    for velocity, stride, weight in [*levels, (m8.velocity, 8, 0.4), (v16, 16, 0.4)]:
+        error = length(torch.sub(truths[stride], velocity, alpha=stride), 0.01).mean((1, 2, 3))
+        total = total + weight * (error + 0.05).pow(0.4).mean()
+    return total

@@ -11,7 +11,14 @@ class Conv(nn.Conv2d):
     """A convolution that keeps the size, or halves it with cell centres aligned. It works channels-last."""
 
     def __init__(
-        self, inputs: int, outputs: int, side: int = 3, *, stride: int = 1, dilation: int = 1, gain: float = 1.0
+        self,
+        inputs: int,
+        outputs: int,
+        side: int = 3,
+        *,
+        stride: int = 1,
+        dilation: int = 1,
+        gain: float = 1.0,
     ) -> None:
         super().__init__(inputs, outputs, side, stride, dilation * (side - 1) // 2, dilation)
         nn.init.normal_(self.weight, std=gain * (inputs * side * side) ** -0.5)
@@ -25,7 +32,9 @@ class Conv(nn.Conv2d):
 class Layer(Conv):
     """A convolution and a leaky rectifier, whose units cannot die over a long life."""
 
-    def __init__(self, inputs: int, outputs: int, side: int = 3, *, stride: int = 1, dilation: int = 1) -> None:
+    def __init__(
+        self, inputs: int, outputs: int, side: int = 3, *, stride: int = 1, dilation: int = 1
+    ) -> None:
         super().__init__(inputs, outputs, side, stride=stride, dilation=dilation, gain=1.3)
 
     def forward(self, input: Tensor) -> Tensor:

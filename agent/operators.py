@@ -4,14 +4,14 @@ Fields are N×C×H×W, with x to the right and y down. A velocity has channels (
 per step: the point now at p was at p − v one step ago. Samples beyond the border repeat the border.
 """
 
-from functools import lru_cache
+from functools import cache, reduce
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 
-@lru_cache(maxsize=256)
+@cache  # Never evicted: a captured CUDA graph goes on reading these tensors.
 def _lattice(height: int, width: int, device: torch.device) -> tuple[Tensor, Tensor]:
     """Cell centres in `grid_sample`'s coordinates, and one cell's size in them."""
     with torch.inference_mode(False):
@@ -40,6 +40,14 @@ def sample(field: Tensor, positions: Tensor, mode: str = "bilinear") -> Tensor:
 def warp(field: Tensor, velocity: Tensor, mode: str = "bilinear") -> Tensor:
     """The field carried one step along the velocity: f(p − v)."""
     return sample(field, origins(velocity), mode)
+
+
+def splat(field: Tensor, velocity: Tensor) -> Tensor:
+    """Each cell's value dropped at p + v and summed there: the adjoint of sampling at p + v."""
+    targets, bilinear, zeros = origins(-velocity).permute(0, 2, 3, 1), 0, 0
+    return torch.ops.aten.grid_sampler_2d_backward(
+        field, field, targets, bilinear, zeros, False, [True, False]
+    )[0]
 
 
 def in_frame(velocity: Tensor) -> Tensor:
@@ -97,6 +105,32 @@ def enlarge(field: Tensor, factor: int) -> Tensor:
     return sample(field, _lattice(height * factor, width * factor, field.device)[0].expand(n, -1, -1, -1))
 
 
+def resize(field: Tensor, size: tuple[int, int]) -> Tensor:
+    """The field on a grid of (height, width) over the same picture."""
+    return field if field.shape[-2:] == size else F.interpolate(field, size, mode="bilinear", antialias=True)
+
+
+def dilate(field: Tensor, reach: int = 1) -> Tensor:
+    """The largest of a cell and its four neighbours."""
+    return reduce(torch.maximum, neighbours(field, reach), field)
+
+
+def energy(field: Tensor) -> Tensor:
+    """The sum of squares over channels."""
+    return (field * field).sum(1, keepdim=True)
+
+
+def weighted_mean(field: Tensor, weight: Tensor) -> Tensor:
+    """The integral over the paper's measure dμ, per unit of measure."""
+    return (field * weight).mean() / (weight.mean() + 1e-3)
+
+
 def length(vectors: Tensor, floor: float = 1e-3) -> Tensor:
     """The Euclidean norm over channels, rounded off near zero so that it has a gradient there."""
-    return ((vectors * vectors).sum(1, keepdim=True) + floor**2).sqrt()
+    return (energy(vectors) + floor**2).sqrt()
+
+
+def solve_three(matrix: Tensor, rows: Tensor) -> Tensor:
+    """N×K×3 `rows` over symmetric N×3×3 matrices. A library solver would wait for the device to report errors."""
+    cofactors = torch.linalg.cross(matrix.roll(-1, 1), matrix.roll(-2, 1))
+    return rows @ cofactors / (cofactors[:, :1] * matrix[:, :1]).sum(2, keepdim=True)

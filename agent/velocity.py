@@ -6,20 +6,47 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from .conjugation import normal_equations, solve_velocity
+from .camera import affine_field, fit_affine
+from .conjugation import about_velocity, certainty, normal_equations, solve_velocity
 from .encoder import WIDTHS, Encoding
 from .layers import Head, Trunk, compress
 from .operators import enlarge, length, mix, neighbours, shrink, warp, windows
 
-CANDIDATES = 6  # A cell's own velocity, its four neighbours', and rest.
 HIDDEN = (16, 32, 48, 48)  # At strides 2, 4, 8 and 16.
+
+Pair = tuple[Tensor, Tensor]  # The same channels now and one step ago.
+
+
+class Match(NamedTuple):
+    """What a search saw."""
+
+    start: Tensor  # The velocity that it searched around.
+    offsets: Tensor  # 2×K×1×1
+    likeness: Tensor  # N×K×H×W cosines, one for each offset.
+    velocity: Tensor
+
+
+class Refined(NamedTuple):
+    chosen: Tensor
+    velocity: Tensor
+    equations: Tensor  # Pooled over each cell's window.
+    hidden: Tensor
 
 
 class Motion(NamedTuple):
     flow: Tensor  # The optical flow, in pixels per step.
     groups: list[Tensor]  # The velocities at strides 4, 8 and 16, each in cells of its own grid.
-    searched: Tensor  # The velocity at stride 8 before its refinement.
-    hidden: list[Tensor]  # What the networks at strides 2 and 4 made of the evidence.
+    chosen: list[Tensor]  # What the refiners at strides 1, 4 and 8 chose, before they solved Eq. 11.
+    camera: Tensor  # The affine coefficients of the dominant motion, in pixels per step.
+    matches: list[Match]  # At strides 8 and 16.
+
+    def rows(self, which: slice) -> "Motion":
+        """A part of the batch."""
+        matches = [
+            Match(m.start[which], m.offsets, m.likeness[which], m.velocity[which]) for m in self.matches
+        ]
+        groups, chosen = ([v[which] for v in levels] for levels in (self.groups, self.chosen))
+        return Motion(self.flow[which], groups, chosen, self.camera[which], matches)
 
 
 class Search(nn.Module):
@@ -37,20 +64,21 @@ class Search(nn.Module):
         self.trunk = Trunk((count, *inputs), width, dilations)
         self.head = Head(width, count + 1, gain=0.1)
 
-    def forward(self, now: Tensor, before: Tensor, *context: Tensor) -> tuple[Tensor, Tensor]:
-        now, before = now / length(now), before / length(before)
-        likeness = (windows(before, self.radius) * now[:, :, None]).sum(1)
+    def forward(self, start: Tensor, now: Tensor, before: Tensor, *context: Tensor) -> tuple[Match, Tensor]:
+        """`before` has already been carried along `start`."""
+        likeness = (windows(before / length(before), self.radius) * (now / length(now))[:, :, None]).sum(1)
         hidden = self.trunk((likeness - likeness.mean(1, keepdim=True)) * 3, *context)
         sharpness, prior = self.head(hidden).split([1, likeness.shape[1]], 1)
         choice = torch.addcmul(prior, likeness, torch.sigmoid(sharpness), value=30).softmax(1)
-        return (choice[:, None] * self.offsets).sum(2), hidden
+        return Match(start, self.offsets, likeness, start + (choice[:, None] * self.offsets).sum(2)), hidden
 
 
 class Refiner(nn.Module):
-    """Chooses among nearby velocities, which sharpens borders, then solves Eq. 11 for what is left.
+    """Chooses among candidate velocities, which sharpens borders, then sets up Eq. 11 around the choice.
 
-    A small network reads how well each candidate matches. It sets the choice, and the weights, window and
-    damping of the least squares. With `fold` 2 it runs at half the velocity's resolution.
+    The candidates are a cell's own velocity, its four neighbours', the camera's and rest. A small network reads
+    how well each one matches. It sets the choice, and the weights, window and damping of the least squares.
+    With `fold` 2 the network and the least squares run at half the velocity's resolution.
     """
 
     def __init__(
@@ -60,47 +88,59 @@ class Refiner(nn.Module):
         width: int,
         dilations: tuple[int, ...],
         spreads: tuple[int, ...],
+        *,
+        camera: bool = True,
         fold: int = 1,
     ) -> None:
         super().__init__()
         self.reach, self.spreads, self.fold = reach, spreads, fold
-        choices = CANDIDATES * fold**2
-        self.trunk = Trunk((choices + 2 * (CANDIDATES - 1), *inputs), width, dilations)
-        self.outputs = [choices, 1, 1, 1, *(5 for _ in spreads)]
+        count = 6 + camera
+        self.trunk = Trunk((count * fold**2 + 2 * (count - 1), *inputs), width, dilations)
+        self.outputs = [count * fold**2, 1, 1, 1, *(5 for _ in spreads)]
         self.head = Head(width, sum(self.outputs), gain=0.1)
+        with torch.no_grad():  # Rest starts as the least likely choice, or large motion is never learned.
+            self.head.bias[(count - 1) * fold**2 : count * fold**2] = -2
 
     @torch.no_grad()
     def _evidence(self, candidates: list[Tensor], now: Tensor, before: Tensor) -> tuple[Tensor, Tensor]:
-        """The logarithm of each candidate's mismatch, and the network's input: that and how they differ."""
-        residuals = [*(warp(before, v).sub_(now) for v in candidates[:-1]), before - now]
-        mismatch = torch.cat([r.mul_(r).sum(1, keepdim=True) for r in residuals], 1)
+        """The logarithm of each candidate's mismatch, rest last, and the network's input."""
+        squares = [warp(before, v).sub_(now).square_().sum(1, keepdim=True) for v in candidates]
+        mismatch = torch.cat([*squares, (before - now).square_().sum(1, keepdim=True)], 1)
         mismatch = mismatch.add_(2e-3).log_().mul_(0.5).add_(1.5)
         own, *others = (v[..., :: self.fold, :: self.fold] for v in candidates)
         own = own.contiguous()
-        spread = compress(torch.cat([v - own for v in others], 1))
+        spread = compress(torch.cat([*(v - own for v in others), own], 1))
         return mismatch, torch.cat([F.pixel_unshuffle(mismatch, self.fold), spread], 1)
 
     def forward(
-        self, coarse: Tensor, chosen_by: tuple[Tensor, Tensor], solved_by: tuple[Tensor, Tensor], *context: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        """`chosen_by` and `solved_by` are (now, before) pairs of the channels that each of the two steps uses."""
-        candidates = [coarse, *neighbours(coarse, self.reach), torch.zeros_like(coarse)]
+        self, coarse: Tensor, camera: Tensor | None, chosen_by: Pair, solved_by: Pair, *context: Tensor
+    ) -> Refined:
+        candidates = [coarse, *neighbours(coarse, self.reach), *([] if camera is None else [camera])]
         mismatch, evidence = self._evidence(candidates, *chosen_by)
         hidden = self.trunk(evidence, *context)
         prior, sharpness, trust, damping, *kernels = self.head(hidden).split(self.outputs, 1)
         sharpness = F.interpolate(torch.sigmoid(sharpness - 1), scale_factor=self.fold)
         choice = torch.addcmul(F.pixel_shuffle(prior, self.fold), mismatch, sharpness, value=-6).softmax(1)
-        velocity = mix(candidates[:-1], choice[:, :-1])
+        velocity = mix(candidates, choice[:, :-1])
 
         now, before = solved_by
         equations = shrink(normal_equations(now, warp(before, velocity.detach())), self.fold)
         # Dividing by the contrast stops one strong edge from outvoting the texture around it.
         contrast = equations[:, :1] + equations[:, 2:3] + 0.02
         equations = equations * (torch.sigmoid(trust * 2) * contrast.rsqrt())
+        # Coarse levels pool whole velocities, which fills flat regions. The last pools corrections alone,
+        # which keeps the borders that the choice made.
+        own = velocity if camera is None else velocity - camera
+        if self.fold == 1:
+            equations = about_velocity(equations, -own)
         for spread, kernel in zip(self.spreads, kernels, strict=True):
             equations = mix([equations, *neighbours(equations, spread)], kernel.softmax(1))
-        correction = solve_velocity(equations, torch.sigmoid(damping * 2 - 4) + 1e-4).clamp(-2, 2)
-        return velocity + F.interpolate(correction, scale_factor=self.fold), hidden
+        if self.fold == 1:
+            equations = about_velocity(equations, own)
+        correction = solve_velocity(equations, torch.sigmoid(damping * 2 - 5) + 1e-4).clamp(-3, 3)
+        return Refined(
+            velocity, velocity + F.interpolate(correction, scale_factor=self.fold), equations, hidden
+        )
 
 
 class Velocities(nn.Module):
@@ -110,24 +150,28 @@ class Velocities(nn.Module):
         h2, h4, h8, h16 = HIDDEN
         self.search16 = Search(4, (c16,), h16, (1, 2, 1))
         self.search8 = Search(2, (c8, h16, 2), h8, (1, 2))
-        self.refine8 = Refiner(2, (h8,), h8, (1, 2), (1, 2))
-        self.refine4 = Refiner(3, (c4, h8), h4, (1, 2, 1), (1, 2))
+        self.refine8 = Refiner(2, (h8,), h8, (1, 2), (1, 2, 4), camera=False)
+        self.refine4 = Refiner(3, (c4, h8), h4, (1, 2, 1), (1, 2, 4))
         self.refine1 = Refiner(5, (c2, h4), h2, (1, 2), (1, 2, 3), fold=2)
 
     def forward(self, now: Encoding, before: Encoding) -> Motion:
         c2, c4, c8, c16 = now.context
         g4, g8, g16 = zip(now.groups, before.groups, strict=True)
-        v16, hidden = self.search16(*g16, c16)
-        guess = _finer(v16)
-        step, hidden = self.search8(g8[0], warp(g8[1], guess), c8, hidden, compress(guess))
-        searched = guess + step
-        v8, hidden = self.refine8(searched.detach(), g8, g8, hidden)
-        v4, h4 = self.refine4(_finer(v8), g4, g4, c4, hidden)
+        m16, hidden = self.search16(torch.zeros_like(c16[:, :2], dtype=torch.float32), *g16, c16)
+        guess = _finer(m16.velocity, 2)
+        m8, hidden = self.search8(guess, g8[0], warp(g8[1], guess), c8, hidden, compress(guess))
+        r8 = self.refine8(m8.velocity.detach(), None, g8, g8, hidden)
+
+        camera = fit_affine(r8.velocity * 8, certainty(r8.equations.detach()), (1.5, 0.7, 0.4))
+        r4 = self.refine4(_finer(r8.velocity, 2), affine_field(camera / 4, c4), g4, g4, c4, r8.hidden)
+
+        camera = fit_affine(r4.velocity * 4, certainty(r4.equations.detach()), (0.4, 0.2), camera)
         pixels = (now.tone, before.tone), (now.detail, before.detail)
-        flow, h2 = self.refine1(_finer(v4, 4), *pixels, c2, h4)
-        return Motion(flow, [v4, v8, v16], searched, [h2, h4])
+        r1 = self.refine1(_finer(r4.velocity, 4), affine_field(camera, now.tone), *pixels, c2, r4.hidden)
+        groups, chosen = [r4.velocity, r8.velocity, m16.velocity], [r1.chosen, r4.chosen, r8.chosen]
+        return Motion(r1.velocity, groups, chosen, camera, [m8, m16])
 
 
-def _finer(velocity: Tensor, factor: int = 2) -> Tensor:
+def _finer(velocity: Tensor, factor: int) -> Tensor:
     """The next level's starting point. Each level has its own loss, so no gradient passes between them."""
     return enlarge(velocity.detach() * factor, factor)

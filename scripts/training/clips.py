@@ -28,7 +28,9 @@ class _Layer:
         terms[1:3] = [[grow, turn], [-turn, grow]]
         if rng.random() < 0.4:
             terms[1:] += rng.normal(0, deform * 0.3, (5, 2))
-        change = rng.normal(0, 1, (6, 2)) * np.abs(terms).mean(1, keepdims=True) * rng.choice([0.03, 0.1, 0.25])
+        change = (
+            rng.normal(0, 1, (6, 2)) * np.abs(terms).mean(1, keepdims=True) * rng.choice([0.03, 0.1, 0.25])
+        )
         jitter = rng.choice([0, 0.03, 0.12])
         self.terms = [terms * rng.normal(1, jitter) + change * t for t in range(steps)]
 
@@ -48,16 +50,30 @@ class Studio:
         index = self.rng.integers(len(self.textures))
         self.textures[index], self.outlines[index] = texture(self.rng), outline(self.rng)
 
-    def clip(self, width: int, height: int, length: int, fastest: float = 28, fixed: float = 0.3) -> Clip:
-        """`fixed` is the share of clips whose camera stands still."""
+    def clip(
+        self,
+        width: int,
+        height: int,
+        length: int,
+        fastest: float = 32,
+        fixed: float = 0.25,
+        *,
+        bare_first: bool = False,
+    ) -> Clip:
+        """`fixed` is the share of clips whose camera stands still. With `bare_first`, frame 0 shows no things."""
         rng = self.rng
-        pace = np.exp(rng.uniform(np.log(0.5), np.log(fastest))) if rng.random() < 0.5 else rng.uniform(1, 6)
+        pace = rng.uniform(*rng.choice([(0.3, 2), (2, 6), (6, fastest)], p=[0.25, 0.5, 0.25]))
         frames = np.zeros((length, height, width, 3), np.float32)
-        clip = Clip(frames, np.zeros((length - 1, height, width, 2), np.float32), np.zeros(frames.shape[:3], np.uint8))
+        clip = Clip(
+            frames, np.zeros((length - 1, height, width, 2), np.float32), np.zeros(frames.shape[:3], np.uint8)
+        )
         extent = np.array([width, height])
-        camera = _Layer(rng, extent / 2, 150, 0 if rng.random() < fixed else pace * rng.uniform(0.1, 1), length)
+        camera = _Layer(
+            rng, extent / 2, 150, 0 if rng.random() < fixed else pace * rng.uniform(0.1, 1), length
+        )
         parallax, shutter = rng.random() < 0.3, rng.choice([0, 0, 0, 0.3, 0.6])
         self._paint(clip, 0, camera, shutter)
+        bare = frames[0].copy()
         for index in range(1, 1 + rng.integers(1, 3 + width * height // 4500)):
             radius = np.exp(rng.uniform(np.log(9), np.log(85)))
             speed = pace * rng.uniform(0.1, 1.2) * (0.3 if parallax else rng.random() > 0.1)
@@ -65,6 +81,8 @@ class Studio:
             for own, shared in zip(layer.terms, camera.terms, strict=True):
                 own[0] += shared[0] * parallax
             self._paint(clip, index, layer, shutter)
+        if bare_first:
+            frames[0] = bare
         clip.frames = self._photograph(frames)
         return clip
 
@@ -96,7 +114,9 @@ class Studio:
             seen = seen * np.float32(1 + relight * t)
             alpha = np.ones(pixels.shape[:2], np.float32)
             if index:
-                cover = cv2.remap(mask, local * np.float32(100 / layer.radius) + SIDE / 2, None, cv2.INTER_LINEAR)
+                cover = cv2.remap(
+                    mask, local * np.float32(100 / layer.radius) + SIDE / 2, None, cv2.INTER_LINEAR
+                )
                 alpha = cv2.GaussianBlur(cover / np.float32(255), (3, 3), 0.3 + rim / 2)
             inside = alpha > 0.5
             smear = layer.terms[t][0] * shutter
@@ -114,7 +134,7 @@ class Studio:
         rng = self.rng
         level = rng.uniform(0.2, 0.6) if rng.random() < 0.2 else 1
         focus, drift = rng.choice([0, 0, 0, 0.6, 1.0]), rng.choice([0, 0, 0.01, 0.05])
-        flicker = rng.uniform(0, 0.04) if rng.random() < 0.1 else 0
+        flicker = rng.uniform(0, 0.04) if rng.random() < 0.15 else 0
         sigma, quality = rng.choice([0, 0.7, 1.2, 2, 2, 4]), rng.choice([0, 0, 0, 0, 0, 90, 75, 55])
         rows = np.arange(frames.shape[1])[:, None, None] / rng.uniform(8, 30)
         shots = []
@@ -124,7 +144,9 @@ class Studio:
             grain = rng.standard_normal(frame.shape, np.float32) * np.float32(sigma)
             shot = np.clip(frame * gain.astype(np.float32) + grain + 0.5, 0, 255).astype(np.uint8)
             if quality:
-                shot = cv2.imdecode(cv2.imencode(".jpg", shot, [cv2.IMWRITE_JPEG_QUALITY, int(quality)])[1], 1)
+                shot = cv2.imdecode(
+                    cv2.imencode(".jpg", shot, [cv2.IMWRITE_JPEG_QUALITY, int(quality)])[1], 1
+                )
             shots.append(shot)
         return np.stack(shots)
 

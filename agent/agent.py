@@ -1,0 +1,169 @@
+"""The learner's public face."""
+
+import math
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+import torch
+
+from . import storage
+from .checkpoint import Checkpoint, CheckpointError
+from .devices import pick_device
+from .engines import engine_for
+from .fields import Fields, Moment
+from .frames import Region, checked_frame, checked_regions, prepared
+from .gauges import Health
+from .learner import Learner
+from .lessons import By
+from .network import Network
+from .observer import Observer
+from .teacher import Teacher
+from .tuning import Tuning
+
+
+class Agent:
+    """Learns to see from one stream of frames. Use it from one thread at a time."""
+
+    def __init__(
+        self,
+        device: str | torch.device = "auto",
+        seed: int = 0,
+        pretrained: bool = True,
+        tuning: Tuning | None = None,
+        *,
+        network: Network | None = None,
+    ) -> None:
+        """`pretrained=False` starts from random weights, as in the paper. `network` takes the place of either."""
+        self.device = pick_device(device)
+        self.tuning = tuning or Tuning()
+        if network is None:
+            network = Network(seed)
+            if pretrained:
+                network.load_start_weights()
+        self.network = network.to(self.device)
+        self._engine, rng = engine_for(self.device), np.random.default_rng(seed)
+        self._observer = Observer(network, self._engine)
+        self._teacher = Teacher(network, rng)
+        self._learner = Learner(network, self._teacher, self._engine, rng)
+        self._health = Health()
+        self._ignored: tuple[Region, ...] = ()
+        self._fields: Fields | None = None
+
+    def step(self, rgb: np.ndarray, learn: bool = True, time: float | None = None) -> Fields:
+        """Every field of this H×W×3 uint8 frame, as computed before learning from it.
+
+        `time` is in seconds on any clock. It lets forecasts allow for dropped and unevenly spaced frames.
+        """
+        frame = checked_frame(rgb)
+        if time is not None and not math.isfinite(time):
+            raise ValueError(f"expected a finite time in seconds, got {time!r}")
+        if self._fields is not None and self._fields["frame"].shape != frame.shape:
+            self.cut()
+        self._fields = self._engine.run(partial(self._step, frame, learn, time))
+        return self._fields
+
+    def _step(self, frame: np.ndarray, learn: bool, time: float | None) -> Fields:
+        learner = self._learner
+        observe = partial(self._observer.observe, prepared(frame, self._ignored), time, self.tuning.transport)
+        study, alongside = partial(learner.study, self.tuning), learn and learner.ready
+        observation = self._engine.both(observe, study) if alongside else observe()
+        fields = Fields(frame, observation.percept, self._teacher.rows(), self.labels, self._ignored)
+        self._health.record(fields.summary)
+        if not learn or fields.summary["age"] == 1:
+            learner.tracker.reset()
+        if learn:
+            learner.remember(observation, fields)
+            if not alongside:
+                study()
+            learner.commit()
+        return fields
+
+    def cut(self) -> None:
+        """The next frame does not follow the last. What was learned stays."""
+        self._observer.cut()
+
+    @property
+    def steps(self) -> int:
+        """Frames learned from, over the agent's whole life."""
+        return self._learner.steps
+
+    @property
+    def ignored(self) -> list[Region]:
+        """Regions that the agent neither sees nor remembers, as (x0, y0, x1, y1) in fractions of the frame."""
+        return list(self._ignored)
+
+    @ignored.setter
+    def ignored(self, regions: Iterable[Sequence[float]]) -> None:
+        if (checked := checked_regions(regions)) != self._ignored:
+            self._ignored = checked
+            self.cut()
+
+    def gauges(self) -> dict[str, dict[str, float]]:
+        """Each loss term, and the measures of health."""
+        skipped = float(self._learner.optimiser.state["skipped"])
+        return {"losses": self._learner.losses(), "health": self._health.read() | {"skipped_steps": skipped}}
+
+    def teach(self, label: str, x: float, y: float, by: By = "look", moment: Moment | None = None) -> None:
+        """Names the thing at a point of the last frame, or of an earlier one's `fields.moment`.
+
+        The label "background" corrects a mistake.
+        """
+        latest = None if self._fields is None else self._fields.moment
+        if (moment := moment or latest) is None:
+            raise ValueError("there is no frame to click on yet; call step first")
+        index = self._teacher.teach(label, x, y, by, moment)
+        self._learner.tracker.reset()
+        if index and by == "look" and moment is latest:
+            self._learner.tracker.start(
+                self._teacher.lessons[self._teacher.clicks[-1].lesson]["movers"][0] > 127, index
+            )
+
+    def undo(self) -> None:
+        """Takes back the last click."""
+        self._teacher.undo()
+        self._learner.tracker.reset()
+
+    def forget(self, label: str) -> None:
+        """Removes a label and its clicks. No other label is renumbered."""
+        self._teacher.forget(label)
+        self._learner.tracker.reset()
+
+    @property
+    def labels(self) -> list[str | None]:
+        """The names behind the `labels` field. None stands where a label was removed."""
+        return list(self._teacher.labels)
+
+    @property
+    def clicks(self) -> list[dict[str, Any]]:
+        return [{"label": c.label, "x": c.x, "y": c.y, "by": c.by} for c in self._teacher.clicks]
+
+    def checkpoint(self) -> Checkpoint:
+        meta, given = {"tuning": asdict(self.tuning)}, {"ignored": [list(region) for region in self._ignored]}
+        return storage.capture(self.network, self._learner, self._teacher, meta, given)
+
+    @classmethod
+    def restore(cls, checkpoint: Checkpoint, device: str | torch.device = "auto") -> Self:
+        device, network = pick_device(device), Network()
+        try:
+            storage.load_weights(network, checkpoint)
+            seed = max(int(checkpoint.meta["steps"]), 0)
+            agent = cls(device, seed, tuning=Tuning(**checkpoint.meta["tuning"]), network=network)
+            agent.ignored = checkpoint.given.get("ignored", [])
+            storage.load_experience(agent._learner, agent._teacher, checkpoint)
+        except CheckpointError:
+            raise
+        except (LookupError, TypeError, ValueError, OverflowError) as error:
+            raise CheckpointError(f"the checkpoint is damaged: {type(error).__name__}: {error}") from error
+        return agent
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes everything, remembered pictures included, as one safetensors file."""
+        self.checkpoint().write(path)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], device: str | torch.device = "auto") -> Self:
+        return cls.restore(Checkpoint.read(path), device)

@@ -1,0 +1,149 @@
+"""One frame's results, turned into NumPy arrays only when someone asks."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from .catalogue import CATALOGUE, GROUP_STRIDES, HORIZONS, STRIDE, prediction_name
+from .frames import Region, region_slices
+from .glimpses import to_bytes
+from .operators import length, resize
+from .outlines import list_objects, outline
+from .perception import SUMMARY, Percept
+from .predictor import render_ahead
+from .read_out import label_odds
+from .regions import find_movers
+
+
+@dataclass(frozen=True, eq=False)
+class Moment:
+    """The little that teaching needs of a frame, so that a click can arrive after newer frames have."""
+
+    frame: np.ndarray
+    padded: tuple[int, int]  # The height and width that `glance` and `drift` cover.
+    glance: np.ndarray
+    drift: np.ndarray
+    camera_speed: float
+
+    def movers(self) -> np.ndarray:
+        return find_movers(self.drift, self.camera_speed)
+
+
+class Fields(Mapping[str, np.ndarray]):
+    """A read-only mapping from each name in the catalogue to its array. Later steps leave it as it is."""
+
+    def __init__(
+        self,
+        frame: np.ndarray,
+        percept: Percept,
+        rows: Tensor,
+        labels: list[str | None],
+        ignored: tuple[Region, ...],
+    ) -> None:
+        self._percept, self._rows, self._labels, self._ignored = percept, rows, labels, ignored
+        self._arrays = {"frame": frame}
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        if name not in self._arrays:
+            if name not in CATALOGUE:
+                raise KeyError(f"no field is called {name!r}; there are {', '.join(CATALOGUE)}")
+            self._arrays[name] = self._compute(name)
+        return self._arrays[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in CATALOGUE
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(CATALOGUE)
+
+    def __len__(self) -> int:
+        return len(CATALOGUE)
+
+    def __repr__(self) -> str:
+        return f"Fields({', '.join(self)})"
+
+    @cached_property
+    def objects(self) -> list[dict[str, Any]]:
+        """Each taught thing in view: label, index, box, centre, velocity and area, in pixels."""
+        return list_objects(self["labels"], self["flow"], self._labels) if len(self._rows) else []
+
+    @cached_property
+    def summary(self) -> dict[str, float]:
+        return dict(zip(SUMMARY, self._percept.summary.tolist(), strict=True))
+
+    @cached_property
+    def moment(self) -> Moment:
+        things, (height, width) = self._percept.things, self._percept.sight.flow.shape[-2:]
+        drift = things.drift[0].cpu().numpy()
+        return Moment(
+            self["frame"], (height, width), to_bytes(things.glance[0]), drift, self.summary["camera_speed"]
+        )
+
+    def odds(self) -> Tensor:
+        """The log-odds of labels 1 and up, on the appearance grid."""
+        return label_odds(self._rows, self._percept.things.features, self._percept.things.meaning.roles)
+
+    def _compute(self, name: str) -> np.ndarray:
+        spec, frame = CATALOGUE[name], self._arrays["frame"]
+        shape = spec.shape(*frame.shape[:2])
+        field = _RECIPES[name](self)[0, :, : shape[0], : shape[1]]
+        planes = to_bytes(field) if spec.kind == "image" else field.cpu().numpy()
+        array = np.stack(list(planes), -1).reshape(shape)
+        if spec.kind not in ("features", "parts"):
+            for region in region_slices(self._ignored, *shape[:2]):
+                array[region] = frame[region] if spec.kind == "image" else 0
+        array.flags.writeable = False
+        return array
+
+    def _on_stride(self, field: Tensor) -> Tensor:
+        """From the appearance grid to the published one."""
+        height, width = self._percept.sight.flow.shape[-2:]
+        return resize(field, (height // STRIDE, width // STRIDE))
+
+    def _features(self) -> Tensor:
+        features = self._on_stride(self._percept.things.features)
+        return features / length(features)
+
+    def _meaning(self, name: str) -> Tensor:
+        return self._on_stride(getattr(self._percept.things.meaning, name)).clamp(0, 1)
+
+    def _interaction(self) -> Tensor:
+        with_background = F.pad(self._percept.things.interaction, (0, 0, 0, 0, 1, 0, 1, 0))
+        return self._on_stride(with_background.flatten(0, 1)[None]).clamp(0, 1)
+
+    def _prediction(self, horizon: int) -> Tensor:
+        sight, outlook = self._percept.sight, self._percept.outlook
+        if horizon == 1:
+            return outlook.forecast
+        return render_ahead(sight.pictures, outlook.plan, sight.camera, horizon).clamp(0, 1)
+
+    def _group(self, index: int) -> Tensor:
+        return self._percept.sight.encoding.groups[index]
+
+    def _group_flow(self, index: int) -> Tensor:
+        return self._percept.sight.flows[index] * GROUP_STRIDES[index]
+
+    def _outlines(self) -> Tensor:
+        picture = self._percept.sight.pictures.now
+        if not len(self._rows):
+            return torch.zeros((1, 1, *picture.shape[-2:]), dtype=torch.uint8)
+        return outline(self.odds(), picture, self._percept.things.glance)[None, None]
+
+
+_RECIPES: dict[str, Callable[[Fields], Tensor]] = {
+    "flow": lambda fields: fields._percept.sight.flow,
+    "surprise": lambda fields: fields._percept.outlook.surprise,
+    "features": Fields._features,
+    "interaction": Fields._interaction,
+    "labels": Fields._outlines,
+    **{name: partial(Fields._meaning, name=name) for name in ("parts", "affordance", "roles")},
+    **{prediction_name(k): partial(Fields._prediction, horizon=k) for k in range(1, HORIZONS + 1)},
+    **{f"features.{k + 1}": partial(Fields._group, index=k) for k in range(len(GROUP_STRIDES))},
+    **{f"flow.{k + 1}": partial(Fields._group_flow, index=k) for k in range(len(GROUP_STRIDES))},
+}

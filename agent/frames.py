@@ -1,0 +1,55 @@
+"""Checking a caller's frame, and hiding the regions that are to be ignored."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from .encoder import MULTIPLE
+
+SMALLEST = 64
+MAX_REGIONS = 64
+
+Region = tuple[float, float, float, float]  # Left, top, right and bottom, as fractions of the frame.
+
+
+def checked_frame(rgb: np.ndarray) -> np.ndarray:
+    """A read-only copy, so that the caller may reuse its buffer."""
+    if not isinstance(rgb, np.ndarray):
+        raise ValueError(f"expected an H×W×3 uint8 NumPy array, got {type(rgb).__name__}")
+    if rgb.dtype != np.uint8 or rgb.ndim != 3 or rgb.shape[2] != 3:
+        raise ValueError(f"expected an H×W×3 uint8 RGB frame, got shape {rgb.shape} and type {rgb.dtype}")
+    if min(rgb.shape[:2]) < SMALLEST:
+        raise ValueError(
+            f"expected a frame of at least {SMALLEST}×{SMALLEST}, got {rgb.shape[1]}×{rgb.shape[0]}"
+        )
+    frame = np.array(rgb, order="C")
+    frame.flags.writeable = False
+    return frame
+
+
+def checked_regions(regions: Iterable[Sequence[float]]) -> tuple[Region, ...]:
+    try:
+        checked = tuple((float(x0), float(y0), float(x1), float(y1)) for x0, y0, x1, y1 in regions)
+    except (TypeError, ValueError):
+        raise ValueError(f"expected regions as (x0, y0, x1, y1), got {regions!r}") from None
+    if len(checked) > MAX_REGIONS:
+        raise ValueError(f"expected at most {MAX_REGIONS} regions, got {len(checked)}")
+    for x0, y0, x1, y1 in checked:
+        if not (0 <= x0 < x1 <= 1 and 0 <= y0 < y1 <= 1):
+            raise ValueError(f"expected 0 ≤ x0 < x1 ≤ 1 and 0 ≤ y0 < y1 ≤ 1, got {(x0, y0, x1, y1)}")
+    return checked
+
+
+def region_slices(regions: Iterable[Region], height: int, width: int) -> Iterator[tuple[slice, slice]]:
+    for x0, y0, x1, y1 in regions:
+        yield np.s_[int(y0 * height) : math.ceil(y1 * height), int(x0 * width) : math.ceil(x1 * width)]
+
+
+def prepared(frame: np.ndarray, ignored: Iterable[Region]) -> np.ndarray:
+    """What the networks see: ignored regions in flat grey, and the border repeated up to the encoder's multiple."""
+    height, width = frame.shape[:2]
+    visible = frame.copy()
+    for region in region_slices(ignored, height, width):
+        visible[region] = 128
+    return np.pad(visible, ((0, -height % MULTIPLE), (0, -width % MULTIPLE), (0, 0)), "edge")

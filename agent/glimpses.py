@@ -1,0 +1,61 @@
+"""Glimpses: small crops of three consecutive frames, from which flow and forecast learn.
+
+Choosing them by the forecast's error is the paper's measure dμ. It also makes the cost of learning independent
+of the frame's size. A record holds `pictures` (before, now, aligned, backdrop, after), the predictor's
+`evidence`, and `pace`: the times from before to now and from now to after, both 0 if those frames do not follow.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .checkpoint import Arrays
+from .operators import shrink
+from .perception import Sight
+from .predictor import EVIDENCE
+
+SIDE = 64
+LAYOUT = {"pictures": ("uint8", (5, 3, SIDE, SIDE)), "evidence": ("float16", (EVIDENCE, SIDE // 4, SIDE // 4)),
+          "pace": ("float32", (2,))}  # fmt: skip
+
+
+class Glimpses(NamedTuple):
+    pictures: Tensor
+    evidence: Tensor
+    pace: Tensor
+
+
+def to_bytes(pictures: Tensor) -> np.ndarray:
+    """Values from 0 to 1 as uint8 on the host."""
+    return (pictures * 255 + 0.5).to(torch.uint8).cpu().numpy()
+
+
+def cut_glimpse(last: Sight, sight: Sight, paces: tuple[float, float], rng: np.random.Generator) -> Arrays:
+    """A crop around a place drawn by how wrong the forecast of `sight`'s frame was there."""
+    odds = shrink(sight.miss, 4)[0, 0].cpu().numpy().astype(np.float64) ** 0.75 + 1e-9
+    row, column = np.unravel_index(rng.choice(odds.size, p=odds.ravel() / odds.sum()), odds.shape)
+    top, left = (
+        int(np.clip(4 * (4 * at + rng.integers(-2, 7)) - SIDE // 2, 0, 16 * count - SIDE))
+        for at, count in zip((row, column), odds.shape, strict=True)
+    )
+    pixels = np.s_[..., top : top + SIDE, left : left + SIDE]
+    cells = np.s_[0, :, top // 4 : (top + SIDE) // 4, left // 4 : (left + SIDE) // 4]
+    return {
+        "pictures": to_bytes(
+            torch.cat([x[pixels] for x in (last.before, *last.pictures, sight.pictures.now)])
+        ),
+        "evidence": last.evidence[cells].half().cpu().numpy(),
+        "pace": np.array(paces, np.float32),
+    }
+
+
+def shows_motion(glimpse: Arrays) -> bool:
+    return bool(glimpse["pace"].all() and (np.abs(glimpse["evidence"][:2]) > 0.3).mean() > 0.03)
+
+
+def stack_glimpses(records: list[Arrays]) -> Glimpses:
+    return Glimpses(
+        *(torch.from_numpy(np.stack([record[name] for record in records])) for name in Glimpses._fields)
+    )

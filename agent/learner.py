@@ -1,0 +1,115 @@
+"""Learning over time: what to remember of each frame, what to replay, and the optimiser's step."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .engines import Engine
+from .fields import Fields
+from .glimpses import cut_glimpse, shows_motion, stack_glimpses, to_bytes
+from .learning import LOSSES, Batch, judge
+from .memory import Memory
+from .network import Network
+from .observer import Observation
+from .optimiser import Optimiser
+from .regions import MOVERS
+from .rehearsal import plan_rehearsal
+from .teacher import Teacher
+from .tracker import Tracker
+from .tuning import Tuning
+from .views import View, make_view, open_view
+
+_GLIMPSES = 4  # In each batch.
+_VIEW_EVERY = 3  # Steps.
+
+
+class Learner:
+    def __init__(self, network: Network, teacher: Teacher, engine: Engine, rng: np.random.Generator) -> None:
+        self._network, self._teacher, self._engine, self._rng = network, teacher, engine, rng
+        self.optimiser = Optimiser(network)
+        self.glimpses = Memory("glimpse", recent=32, lasting=128, turnover=0.01, rng=rng)
+        self.views = Memory("view", recent=24, lasting=96, turnover=0.03, rng=rng)
+        self.tracker = Tracker()
+        self.steps = 0
+        self._losses = network.maturity.new_zeros(len(LOSSES))
+        self._parts = network.meanings.prototypes, network.meanings.usage
+
+    @property
+    def ready(self) -> bool:
+        return bool(self.glimpses and self.views)
+
+    def losses(self) -> dict[str, float]:
+        """Each term, averaged over the last twenty steps or so."""
+        return dict(zip(LOSSES, self._losses.tolist(), strict=True))
+
+    def study(self, tuning: Tuning) -> None:
+        """Works out the next step from memory. No weight changes until `commit`."""
+        losses, *parts = self._engine.call(torch.bfloat16, self.differentiate, self.draw(tuning))
+        sound = self.optimiser.prepare(tuning.learning_rate) & losses.isfinite().all()
+        smoothed = torch.lerp(self._losses, losses, torch.where(self._losses.any(), 0.05, 1))
+        self._losses = torch.where(sound, smoothed, self._losses)
+        prototypes, usage = (
+            torch.where(sound, new, old) for new, old in zip(parts, self._parts, strict=True)
+        )
+        self._parts = prototypes, usage
+
+    def differentiate(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
+        with torch.enable_grad():
+            loss, verdict = judge(self._network, batch)
+        self.optimiser.differentiate(loss)
+        return (
+            torch.stack([verdict.losses[name].detach() for name in LOSSES]),
+            verdict.prototypes,
+            verdict.usage,
+        )
+
+    def commit(self) -> None:
+        self.optimiser.apply()
+        self._network.meanings.prototypes.copy_(self._parts[0])
+        self._network.meanings.usage.copy_(self._parts[1])
+        self.steps += 1
+        if self.steps % 200 == 0:
+            self._teacher.refresh("role")  # Replay keeps the labels by look current, but not these.
+
+    def draw(self, tuning: Tuning) -> Batch:
+        glimpses = [self.glimpses.draw(recent_share=0.5) for _ in range(_GLIMPSES)]
+        rehearsal = plan_rehearsal(glimpses[-1], glimpses[-2], self._rng)
+        weights = torch.tensor([tuning.lambda_a, tuning.lambda_e, tuning.lambda_r], dtype=torch.float32)
+        looks = torch.from_numpy(self._teacher.looks())
+        return Batch(stack_glimpses(glimpses), rehearsal, self._draw_view(), looks, weights)
+
+    def _draw_view(self) -> View:
+        teacher, choice = self._teacher, self._rng.random()
+        if teacher.clicks and choice < (0.12 if teacher.sightings else 0.4):
+            return open_view(teacher.draw_lesson(), self._rng, witnessed=False)
+        memory = teacher.sightings if teacher.sightings and choice < 0.55 else self.views
+        return open_view(memory.draw(recent_share=0.25), self._rng)
+
+    def remember(self, observation: Observation, fields: Fields) -> None:
+        last, percept, paces = observation
+        age = fields.summary["age"]
+        if age == 3 and all(paces):
+            glimpse = cut_glimpse(last.sight, percept.sight, paces, self._rng)
+            self.glimpses.add(glimpse, worth_keeping=shows_motion(glimpse))
+        elif not self.glimpses:
+            self.glimpses.add(
+                cut_glimpse(percept.sight, percept.sight, (0, 0), self._rng), worth_keeping=False
+            )
+
+        due, looks = self.steps % _VIEW_EVERY == 0, self._teacher.looks()
+        if self.views and not (due or looks.any()):
+            return
+        things = percept.things
+        movers, names, travel = fields.moment.movers(), np.zeros(MOVERS, int), things.travel[0].cpu().numpy()
+        if looks.any():
+            odds = fields.odds()[0].cpu().numpy() * looks[:, None, None]
+            names = self.tracker.name_movers(movers, travel, (odds.argmax(0) + 1) * (odds.max(0) > 0))
+        if not self.views or (due and paces[1] and movers.any()):
+            glances = to_bytes(torch.cat([things.glance, last.things.glance if age > 1 else things.glance]))
+            history = things.history[0].cpu().numpy()
+            self.views.add(
+                make_view(glances, movers, 0 * names, travel=travel, history=history),
+                worth_keeping=movers.any(),
+            )
+            if names.any():
+                self._teacher.sightings.add(make_view(glances, movers, names, travel=travel, history=history))

@@ -1,0 +1,65 @@
+"""From one click to a lesson: a view in which the whole clicked thing is marked."""
+
+import unicodedata
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from .checkpoint import Arrays
+from .fields import Moment
+from .regions import MOVERS, grow, region_alike
+from .views import BACKGROUND, make_view
+
+By = Literal["look", "role"]
+LONGEST_NAME = 64
+
+
+@dataclass(frozen=True)
+class Click:
+    label: str
+    x: float
+    y: float
+    by: By
+    size: tuple[int, int]  # The width and height, in the units of x and y, that the lesson's picture covers.
+    lesson: str  # The id of its record.
+
+
+def checked_name(label: str) -> str:
+    """Without surrounding spaces, and in one Unicode spelling."""
+    name = unicodedata.normalize("NFC", label).strip() if isinstance(label, str) else ""
+    if not (0 < len(name) <= LONGEST_NAME and name.isprintable()):
+        raise ValueError(f"expected a label of 1 to {LONGEST_NAME} printable characters, got {label!r:.100}")
+    return name
+
+
+def check_point(x: float, y: float, moment: Moment) -> None:
+    height, width = moment.frame.shape[:2]
+    numbers = all(isinstance(value, int | float | np.integer | np.floating) for value in (x, y))
+    if not (numbers and 0 <= x < width and 0 <= y < height):
+        raise ValueError(f"expected a point inside the {width}×{height} frame, got ({x!r}, {y!r})")
+
+
+def make_lesson(moment: Moment, features: np.ndarray, x: float, y: float, name: int) -> Arrays:
+    """The click spreads to what moves with it, or if it is at rest, to the connected region that looks like it."""
+    rows, columns = features.shape[1:]
+    row, column = int(y * rows / moment.padded[0]), int(x * columns / moment.padded[1])
+    alike, cosine = region_alike(features, row, column)
+    movers = moment.movers()
+    mover = max(movers, key=lambda share: share[row, column])
+    if name == BACKGROUND:
+        # The mistake may touch the real thing and look like it, so a correction stays near and in its own colour.
+        colour = moment.glance[:, ::2, ::2].astype(np.float32)
+        same = np.linalg.norm(colour - colour[:, row, column, None, None], axis=0) < 45
+        near = np.hypot(*(np.indices((rows, columns)) - np.array([row, column])[:, None, None])) < 10
+        region, known = alike & same & near, np.ones_like(alike)
+    elif mover[row, column] > 0.4:
+        # What moves along but looks quite different may be the hand that holds it.
+        region, known = mover, (mover == 0) | (cosine > 0.1)
+    else:
+        # What looks somewhat alike may be more of the thing, or its twin.
+        region, known = alike, alike | ~grow(cosine > 0.5)
+    masks = np.zeros((MOVERS, rows, columns), np.float32)
+    masks[0] = region * known
+    names = np.array([name] + [0] * (MOVERS - 1))
+    return make_view(moment.glance, masks, names, known=known)

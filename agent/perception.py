@@ -1,0 +1,183 @@
+"""From a frame to every field. A pure function of tensors, with no host synchronisation and fixed shapes."""
+
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from . import interaction
+from .appearance import Meaning, grid_for
+from .camera import affine_field
+from .catalogue import GROUP_CHANNELS, GROUP_STRIDES, PARTS
+from .encoder import Encoding
+from .network import Network
+from .operators import blur, energy, length, resize, shrink, warp
+from .predictor import EVIDENCE, PLAN, Pictures, gather_evidence, render, update_backdrop
+from .surprise import surprise
+from .tuning import Transport
+
+
+class Sight(NamedTuple):
+    """Motion and forecast. Velocities are in pixels per usual step, on the stride-4 grid."""
+
+    encoding: Encoding
+    before: Tensor  # The previous picture.
+    pictures: Pictures
+    age: Tensor  # Frames since the last cut, this one included, up to 3.
+    flow: Tensor  # As published: pixels since the previous frame, however long ago that was.
+    flows: list[Tensor]  # Each group's, in cells.
+    velocity: Tensor
+    camera: Tensor
+    change: Tensor  # The velocity's change along the path.
+    miss: Tensor  # The last forecast's squared error.
+    evidence: Tensor
+
+
+class Outlook(NamedTuple):
+    plan: Tensor
+    forecast: Tensor
+    surprise: Tensor
+    usual: Tensor
+
+
+class Things(NamedTuple):
+    """On the appearance grid, with velocities in quarters of a cell per usual step."""
+
+    glance: Tensor  # The picture that the appearance network saw.
+    features: Tensor
+    meaning: Meaning
+    travel: Tensor  # The flow since the previous frame, in cells.
+    drift: Tensor  # The velocity against the camera's.
+    interaction: Tensor  # (n − 1)×(n − 1)×H×W
+    history: Tensor
+
+
+class Percept(NamedTuple):
+    """Everything known of one frame, which is also all that the next one needs."""
+
+    sight: Sight
+    outlook: Outlook
+    things: Things
+    summary: Tensor  # SUMMARY, for the host to read in one copy.
+
+
+SUMMARY = ("age", "miss", "copy_miss", "surprise", "feature_rank", "camera_speed")
+
+
+def blank(height: int, width: int, device: torch.device) -> Percept:
+    """What comes before the first frame of this padded size."""
+
+    def zeros(channels: int, stride: int = 4) -> Tensor:
+        return torch.zeros(1, channels, height // stride, width // stride, device=device)
+
+    picture, cell, pair = zeros(3, 1), zeros(1), zeros(2)
+    groups = [zeros(*shape) for shape in zip(GROUP_CHANNELS, GROUP_STRIDES, strict=True)]
+    flows = [zeros(2, stride) for stride in GROUP_STRIDES]
+    encoding, pictures = Encoding(picture, picture, [], groups), Pictures(picture, picture, picture)
+    age = cell.new_zeros(())
+    sight = Sight(
+        encoding, picture, pictures, age, zeros(2, 1), flows, pair, pair, pair, cell, zeros(EVIDENCE)
+    )
+    grid = cell.new_zeros(1, 1, *grid_for(height, width))
+    psi, drift, history = (
+        grid.repeat(PARTS - 1, PARTS - 1, 1, 1),
+        grid.repeat(1, 2, 1, 1),
+        grid.repeat(1, 3, 1, 1),
+    )
+    things = Things(grid, grid, Meaning(grid, grid, grid, grid), drift, drift, psi, history)
+    return Percept(sight, Outlook(zeros(PLAN), picture, cell, pair), things, age)
+
+
+def _continues(now: Tensor, aligned: Tensor) -> Tensor:
+    """0 at a scene cut: when even the best alignment leaves much of the picture unexplained."""
+    now, aligned = (shrink(x, 4) for x in (now, aligned))
+    gain = (now.mean() + 0.01) / (aligned.mean() + 0.01)
+    unexplained = length(now - aligned * gain) > 0.12 * now.mean() + 0.05
+    return ((unexplained.float().mean() < 0.35) & (gain.log().abs() < 0.7)).float()
+
+
+def see(
+    network: Network, last: Sight, forecast: Tensor, picture: Tensor, pace: Tensor, differs: Tensor
+) -> Sight:
+    """`pace` is the time since the last frame in usual steps. `differs` is 0 for an exact copy of that frame."""
+    encoding = network.encoder(picture)
+    motion = network.velocities(encoding, last.encoding)
+    flow = motion.flow * differs
+    aligned = warp(last.pictures.now, flow)
+    keep = _continues(picture, aligned) * last.age.clamp(max=1)
+    flow, aligned, moves = flow * keep, torch.lerp(picture, aligned, keep), keep * differs
+
+    travel = shrink(flow, 4)
+    velocity, camera = travel / pace, affine_field(motion.camera * (moves / pace), travel)
+    previous, last_change = warp(torch.cat([last.velocity, last.change], 1), travel / 4).split(2, 1)
+    age = (last.age * keep + 1).clamp(max=3)
+    settled = (age == 3).float()
+    change = (velocity - previous) * (settled / pace.clamp(min=1))
+    backdrop = update_backdrop(torch.lerp(picture, last.pictures.backdrop, keep), picture, velocity)
+    pictures, miss = (
+        Pictures(picture, aligned, backdrop),
+        shrink(energy(picture - forecast), 4) * last.age.clamp(max=1),
+    )
+    evidence = gather_evidence(
+        pictures, velocity, camera, torch.cat([change, last_change * settled], 1), miss * keep
+    )
+    flows = [v * moves for v in motion.groups]
+    return Sight(
+        encoding, last.pictures.now, pictures, age, flow, flows, velocity, camera, change, miss, evidence
+    )
+
+
+def _foresee(network: Network, last: Outlook, sight: Sight, pace: Tensor) -> Outlook:
+    plan = network.predictor(sight.evidence, sight.encoding.groups[0])
+    news = surprise(sight.miss, last.usual, sight.velocity * (pace / 4), (sight.age > 1).float())
+    return Outlook(plan, render(sight.pictures, plan).clamp(0, 1), *news)
+
+
+def _recognise(network: Network, last: Things, sight: Sight, pace: Tensor, transport: Transport) -> Things:
+    rows, columns = grid = last.drift.shape[-2], last.drift.shape[-1]
+    glance = resize(shrink(sight.pictures.now, 2), (2 * rows, 2 * columns))
+    features = network.appearance(glance)
+    meaning = network.meanings(features)
+
+    scale = columns / sight.velocity.shape[-1]
+    velocity, camera = (resize(torch.cat([sight.velocity, sight.camera], 1), grid) * scale).split(2, 1)
+    drift, travel = velocity - camera, velocity * (pace / 4)
+    before = torch.lerp(drift, warp(last.drift, travel), (sight.age == 3).float())
+    things = meaning.kinds * torch.maximum(1 - meaning.parts[:, :1], interaction.moving(drift))
+    agency = (meaning.kinds * network.meanings.usage[:, None, None]).sum(1, keepdim=True)
+    contacts = interaction.find_contacts(drift, before, things, agency)
+    keep = (sight.age > 1).float()
+    states = interaction.advance(
+        last.interaction * keep, last.history * keep, contacts, travel * 4, things, transport
+    )
+    return Things(glance, features, meaning, travel, drift, *states)
+
+
+def feature_rank(features: Tensor) -> Tensor:
+    """How many directions the features use: (Σλ)² / Σλ² over the eigenvalues of their second moments."""
+    cells = features[0, :, ::2, ::2].flatten(1)
+    moments = (cells @ (cells.T / cells.shape[1])).float()
+    return moments.diagonal().sum().square() / (moments.square().sum() + 1e-12)
+
+
+@torch.no_grad()
+def perceive(
+    network: Network, transport: Transport, last: Percept, frame: Tensor, pace: Tensor, differs: Tensor
+) -> Percept:
+    """`frame` is H×W×3 uint8, padded to the encoder's multiple."""
+    picture = frame.permute(2, 0, 1)[None].contiguous() / 255
+    sight = see(network, last.sight, last.outlook.forecast, picture, pace, differs)
+    outlook = _foresee(network, last.outlook, sight, pace)
+    things = _recognise(network, last.things, sight, pace, transport)
+    summary = [
+        sight.age,
+        sight.miss.mean() / 3,
+        F.mse_loss(picture, sight.before),
+        blur(outlook.surprise, 2).amax(),
+        feature_rank(things.features),
+        length(sight.camera).mean() * (things.drift.shape[-1] / sight.camera.shape[-1]),
+    ]
+    # The encoder's activations are large, and no later step reads them.
+    sight = sight._replace(encoding=sight.encoding._replace(context=[]))
+    return Percept(sight, outlook, things, torch.stack(summary))

@@ -1,0 +1,104 @@
+"""Eq. 21's α_y: the forecast of the next frame, from past frames only.
+
+Everything here except the pictures lies on the stride-4 grid, with velocities in pixels per step.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from .catalogue import GROUP_CHANNELS
+from .layers import Head, Trunk, compress
+from .operators import blur, energy, enlarge, length, origins, sample, shrink, splat, warp
+
+WIDTH = 24
+VECTORS, SCALARS = 6, 7
+EVIDENCE = 2 * VECTORS + SCALARS
+PLAN = 8  # Two velocities and four shares.
+
+
+class Pictures(NamedTuple):
+    """What a forecast is painted with, all on the current frame's grid."""
+
+    now: Tensor
+    aligned: Tensor  # The previous frame, carried here by the flow.
+    backdrop: Tensor  # What each pixel showed when it was last at rest.
+
+
+def project(velocity: Tensor, camera: Tensor, steps: float = 1) -> tuple[Tensor, Tensor]:
+    """The velocity that each cell will have once all have moved on, and how many cells arrive there.
+
+    Where paths meet, what moves against the camera is taken to be in front.
+    """
+    front = (length(velocity - camera) * 0.8).clamp(max=4).exp()
+    arriving = torch.cat([velocity * front, front, torch.ones_like(front)], 1)
+    momentum, mass, arrivals = splat(arriving, velocity * (steps / 4)).split([2, 1, 1], 1)
+    return (momentum + 0.01 * velocity) / (mass + 0.01), arrivals
+
+
+def update_backdrop(backdrop: Tensor, picture: Tensor, velocity: Tensor) -> Tensor:
+    """Forgets quickly where the picture rests and hardly at all under something that moves."""
+    rate = 0.003 + 0.15 * torch.exp(-8 * blur(length(velocity), 1))
+    return torch.lerp(backdrop, picture, nn.functional.interpolate(rate, scale_factor=4))
+
+
+def gather_evidence(
+    pictures: Pictures, velocity: Tensor, camera: Tensor, changes: Tensor, miss: Tensor
+) -> Tensor:
+    """The predictor's input, on the next frame's grid: VECTORS velocities, then SCALARS measures of doubt.
+
+    `changes` holds the last two accelerations, and `miss` the last forecast's squared error.
+    """
+    ahead, arrivals = project(velocity, camera)
+    errors = [shrink(energy(pictures.now - other), 4) for other in (pictures.aligned, pictures.backdrop)]
+    doubts = torch.log(torch.cat([miss, *errors], 1) + 3e-5) * 0.4 + 3
+    carried_changes, carried_doubts = warp(torch.cat([changes, doubts], 1), ahead / 4).split([4, 3], 1)
+    smooth = blur(ahead, 2) / blur(torch.ones_like(arrivals), 2)
+    vectors = [ahead, carried_changes, velocity - ahead, smooth - ahead, camera - ahead]
+    return torch.cat([*vectors, arrivals.clamp(max=3) - 1, doubts, carried_doubts], 1)
+
+
+class Predictor(nn.Module):
+    """Turns the evidence and feature group 1 into a plan for `render`."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.trunk = Trunk((2 * VECTORS + 2 * VECTORS + SCALARS, GROUP_CHANNELS[0]), WIDTH, (1, 2, 4))
+        self.head = Head(WIDTH, 2 * VECTORS + 6, gain=0.02)
+
+    def forward(self, evidence: Tensor, features: Tensor) -> Tensor:
+        flat, scalars = evidence.split([2 * VECTORS, SCALARS], 1)
+        vectors, ahead = flat.unflatten(1, (VECTORS, 2)), flat[:, :2]
+        lengths = (vectors.square().sum(2) + 1e-6).sqrt()
+        along = (vectors * (ahead / length(ahead, 0.1))[:, None]).sum(2)
+        measures = torch.cat([compress(torch.cat([flat, lengths, along], 1)), scalars], 1)
+        hidden = self.trunk(measures, warp(features / length(features, 0.3), ahead / 4))
+        gains, others, nudge, shares = self.head(hidden).split([VECTORS, VECTORS, 2, 4], 1)
+        # Scaling measured vectors, rather than naming new ones, carries over to any direction and speed.
+        first = ahead + (vectors * gains.tanh()[:, :, None]).sum(1) + nudge * lengths[:, :1].clamp(max=0.5)
+        second = first + (vectors * others.tanh()[:, :, None]).sum(1)
+        return torch.cat([first, second, shares.tanh()], 1)
+
+
+def render(pictures: Pictures, plan: Tensor, steps: Tensor | float = 1) -> Tensor:
+    """The frame moved on sharply, blended where the plan is unsure with a softer second guess, with the frame
+    as it is, and with the backdrop that a thing uncovers. The last share continues or undoes the latest change."""
+    first, second, softened, copied, uncovered, continued = enlarge(plan, 4).split([2, 2, 1, 1, 1, 1], 1)
+    source = origins(first * steps)
+    sharp = sample(pictures.now, source, "bicubic")
+    soft = sample(shrink(pictures.now, 2), origins(second * steps))
+    forecast = torch.addcmul(sharp, sample(pictures.now - pictures.aligned, source), continued)
+    for other, share in ((soft, softened), (pictures.now, copied), (pictures.backdrop, uncovered)):
+        forecast = torch.addcmul(forecast, other - sharp, share)
+    return forecast
+
+
+def render_ahead(pictures: Pictures, plan: Tensor, camera: Tensor, horizon: int) -> Tensor:
+    """The forecast `horizon` steps on: the plan moves with its own velocity, which is trusted less each step."""
+    velocity, _ = project(plan[:, :2], camera, horizon - 1)
+    carried = warp(plan, velocity * ((horizon - 1) / 4))
+    velocities, softened, others = carried.split([4, 1, 3], 1)
+    doubt = (length(velocities[:, :2]) * (0.06 * (horizon - 1))).clamp(max=0.5)
+    plan = torch.cat([velocities, torch.lerp(softened, torch.ones_like(softened), doubt), others], 1)
+    return render(pictures, plan, horizon**0.93)

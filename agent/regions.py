@@ -1,0 +1,63 @@
+"""Connected regions on the appearance grid, in NumPy: things that move, and things that look alike."""
+
+import numpy as np
+
+MOVERS = 4  # The most that one view records.
+_SMALLEST = 8  # Cells.
+
+
+def components(
+    mask: np.ndarray, across: np.ndarray | bool = True, down: np.ndarray | bool = True
+) -> np.ndarray:
+    """An id above 0 for each connected region of `mask`. `across` and `down` can forbid links to the next cell."""
+    ids = np.arange(1, mask.size + 1).reshape(mask.shape) * mask
+    links = (mask[:, 1:] & mask[:, :-1] & across, (mask[1:] & mask[:-1] & down).T)
+    starts = [np.flatnonzero(~np.pad(link, ((0, 0), (1, 0)))) for link in links]
+    lengths = [np.diff(start, append=mask.size) for start in starts]
+    while True:
+        previous = ids
+        for start, length in zip(starts, lengths, strict=True):
+            ids = np.repeat(np.maximum.reduceat(ids.ravel(), start), length).reshape(ids.shape).T
+        if np.array_equal(ids, previous):
+            return ids
+
+
+def grow(field: np.ndarray) -> np.ndarray:
+    """The largest value in each 3 × 3 neighbourhood."""
+    wide = np.pad(field, 1)
+    rows = np.maximum(np.maximum(wide[:-2], wide[1:-1]), wide[2:])
+    return np.maximum(np.maximum(rows[:, :-2], rows[:, 1:-1]), rows[:, 2:])
+
+
+def find_movers(drift: np.ndarray, camera_speed: float) -> np.ndarray:
+    """MOVERS×H×W: the share of each cell that the largest independently moving things cover.
+
+    The threshold rises with the camera's speed and the picture's general unrest, since parallax and errors do.
+    """
+    speed = np.hypot(*drift)
+    moving = speed > 0.3 + 0.1 * camera_speed + 2.5 * np.median(speed)
+    # A cell on a border shows a part of its thing's speed, which measures the part of it that is covered.
+    share = np.clip((speed / (grow(speed) + 1e-6) - 0.2) / 0.6, 0, 1) * moving
+    across = np.hypot(*np.diff(drift, axis=2)) < 0.6 + 0.4 * np.maximum(speed[:, 1:], speed[:, :-1])
+    down = np.hypot(*np.diff(drift, axis=1)) < 0.6 + 0.4 * np.maximum(speed[1:], speed[:-1])
+    ids = components(share > 0.5, across, down)
+    names, areas = np.unique(ids[ids > 0], return_counts=True)
+    movers = np.zeros((MOVERS, *speed.shape), np.float32)
+    large = (k for k in np.argsort(-areas) if _SMALLEST <= areas[k] < speed.size / 2)
+    for mover, k in zip(movers, large, strict=False):
+        core = ids == names[k]
+        mover[:] = share * (core | (grow(core) & (ids == 0)))
+    return movers
+
+
+def region_alike(features: np.ndarray, row: int, column: int) -> tuple[np.ndarray, np.ndarray]:
+    """The connected region that looks like the given cell, and each cell's cosine with that region's mean."""
+    region = np.zeros(features.shape[1:], bool)
+    region[row, column] = True
+    seed = region.copy()
+    for threshold in (0.8, 0.75, 0.7):
+        mean = features[:, region].mean(1)
+        cosine = np.tensordot(mean / (np.linalg.norm(mean) + 1e-9), features, 1)
+        ids = components((cosine > threshold) | seed)
+        region = ids == ids[row, column]
+    return region, cosine

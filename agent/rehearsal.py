@@ -1,0 +1,79 @@
+"""A pair of frames made from remembered pictures under a motion that we choose, and so know exactly.
+
+Real frames cannot tell the flow where it errs at borders or in noise. These pairs can, in this camera's own
+textures, speeds and noise, and they keep the skill alive while nothing moves.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from .camera import affine_field
+from .checkpoint import Arrays
+from .glimpses import SIDE
+from .operators import centres, origins
+
+_EDGES = 5
+_FASTEST = 12.0
+
+
+class Rehearsal(NamedTuple):
+    """Two layers: a backdrop, and a polygon in front of it."""
+
+    textures: Tensor  # 2×3×SIDE×SIDE uint8
+    placements: Tensor  # 2×2×3: from the earlier frame to the texture, both from −1 to 1.
+    motions: Tensor  # 2×2×3: affine flows, in pixels.
+    edges: Tensor  # _EDGES×3: half-planes in the earlier frame, as distances in pixels.
+    noise: Tensor  # 2×3×SIDE×SIDE, for the later frame and the earlier one.
+
+
+def plan_rehearsal(behind: Arrays, ahead: Arrays, rng: np.random.Generator) -> Rehearsal:
+    """Speeds are mostly ones that the two glimpses showed: a typical one behind, a fast one in front."""
+    motions, placements = np.zeros((2, 2, 3)), np.zeros((2, 2, 3))
+    for layer, (glimpse, rank) in enumerate(((behind, rng.uniform(0, 0.6)), (ahead, rng.uniform(0.6, 1)))):
+        seen = np.sort(np.hypot(*glimpse["evidence"][:2].astype(np.float32)), axis=None)
+        speed = seen[int(rank * (seen.size - 1))] if rng.random() < 0.6 else abs(rng.normal(0, 2 + 2 * layer))
+        speed = min(float(speed), _FASTEST) * (speed > 0.08)
+        turn, growth = rng.normal(0, 0.12 * speed * (0.4 + layer), 2)
+        motions[layer] = np.column_stack(
+            [speed * _direction(rng.uniform(0, 7)), [[growth, -turn], [turn, growth]]]
+        )
+        angle = rng.normal(0, 0.15)
+        axes = np.stack([_direction(angle), _direction(angle + np.pi / 2)]) * rng.uniform(0.85, 1.1)
+        placements[layer] = np.column_stack([rng.uniform(-0.1, 0.1, 2), axes * rng.choice([-1, 1], 2)])
+    normals = (
+        _direction(np.linspace(0, 2 * np.pi, _EDGES, endpoint=False) + rng.uniform(0, 1.2, _EDGES)).T
+        * SIDE
+        / 2
+    )
+    edges = np.column_stack([rng.uniform(10, 40, _EDGES) + normals @ rng.uniform(-1, 1, 2), -normals])
+    _, now, aligned, _, _ = behind["pictures"][..., ::3, ::3].astype(np.float32)
+    sigma = np.median(np.abs(now - aligned)) * 1.2 / 255
+    noise = rng.standard_normal((2, 3, SIDE, SIDE), np.float32) * sigma
+    textures = np.stack([behind["pictures"][1], ahead["pictures"][1]])
+    floats = (torch.from_numpy(x.astype(np.float32)) for x in (placements, motions, edges, noise))
+    return Rehearsal(torch.from_numpy(textures), *floats)
+
+
+def _direction(angle: float | np.ndarray) -> np.ndarray:
+    return np.array([np.cos(angle), np.sin(angle)])
+
+
+def _apply(affine: Tensor, points: Tensor) -> Tensor:
+    """…×K×3 coefficients of (1, x, y) at N×2×H×W points."""
+    constant, across, down = affine[..., None, None].unbind(-3)
+    return constant + across * points[:, :1] + down * points[:, 1:]
+
+
+def perform(plan: Rehearsal) -> tuple[Tensor, Tensor, Tensor]:
+    """The later frame, the earlier frame and the flow between them."""
+    flows = affine_field(plan.motions, plan.noise)
+    points = torch.cat([origins(flows), centres(flows).expand(2, -1, -1, -1)])
+    places = _apply(plan.placements.repeat(2, 1, 1), points).permute(0, 2, 3, 1)
+    layers = F.grid_sample(plan.textures.repeat(2, 1, 1, 1) / 255, places, "bicubic", "reflection", False)
+    cover = (_apply(plan.edges, points[1::2]).amin(1, keepdim=True) + 0.5).clamp(0, 1)
+    later, earlier = (torch.lerp(layers[::2], layers[1::2], cover) + plan.noise).clamp(0, 1).split(1)
+    return later, earlier, torch.where(cover[:1] > 0.5, flows[1:], flows[:1])

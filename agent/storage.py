@@ -1,0 +1,105 @@
+"""Between a live learner and a `Checkpoint`. Nothing from outside is used before it has been checked."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from . import glimpses, views
+from .checkpoint import Arrays, Checkpoint, CheckpointError
+from .learner import Learner
+from .memory import Memory
+from .network import CONFIGURATION, MAX_LABELS, Network
+from .teacher import Teacher
+
+_LARGEST_WEIGHT = 1e4
+_LARGEST_GRID = 40_000  # Cells: a frame 8 cells high may be this long and thin.
+
+
+def _memories(learner: Learner, teacher: Teacher) -> tuple[Memory, ...]:
+    return learner.glimpses, learner.views, teacher.sightings
+
+
+def _copies(tensors: Mapping[str, Tensor]) -> dict[str, np.ndarray]:
+    return {name: tensor.detach().cpu().numpy().copy() for name, tensor in tensors.items()}
+
+
+def capture(
+    network: Network, learner: Learner, teacher: Teacher, meta: dict[str, Any], given: dict[str, Any]
+) -> Checkpoint:
+    memories = _memories(learner, teacher)
+    records = teacher.lessons | {key: record for memory in memories for key, record in memory.lasting.items()}
+    meta = meta | {
+        "network": CONFIGURATION,
+        "steps": learner.steps,
+        "offered": {m.kind: m.offered for m in memories},
+    }
+    return Checkpoint(
+        meta,
+        _copies(network.state_dict()),
+        _copies(learner.optimiser.state),
+        given | teacher.describe(),
+        records,
+    )
+
+
+def load_weights(network: Network, checkpoint: Checkpoint) -> None:
+    if (stored := checkpoint.meta.get("network")) != CONFIGURATION:
+        raise CheckpointError(
+            f"the checkpoint is of another network: expected {CONFIGURATION}, got {stored!r:.400}"
+        )
+    _fill("weights", network.state_dict(), checkpoint.weights)
+    if (
+        max(np.abs(array).max() for name, array in checkpoint.weights.items() if name != "maturity")
+        > _LARGEST_WEIGHT
+    ):
+        raise CheckpointError(
+            f"the checkpoint has weights beyond ±{_LARGEST_WEIGHT:g}, which no learning produces"
+        )
+    if network.maturity < 0:
+        raise CheckpointError("the checkpoint's maturity is negative")
+
+
+def load_experience(learner: Learner, teacher: Teacher, checkpoint: Checkpoint) -> None:
+    """Everything but the weights. A checkpoint of weights alone leaves the optimiser and the memory new."""
+    if checkpoint.optimiser:
+        _fill("optimiser", learner.optimiser.state, checkpoint.optimiser)
+        if min(checkpoint.optimiser[name].min() for name in ("square", "count")) < 0:
+            raise CheckpointError("the checkpoint's optimiser state is negative where it cannot be")
+    kinds: dict[str, dict[str, Arrays]] = {}
+    for key, record in checkpoint.records.items():
+        kind = key.partition("-")[0]
+        _check_record(key, record, glimpses.LAYOUT if kind == "glimpse" else _view_layout(key, record))
+        kinds.setdefault(kind, {})[key] = record
+    learner.steps = max(int(checkpoint.meta["steps"]), 0)
+    for memory in _memories(learner, teacher):
+        records = kinds.get(memory.kind, {})
+        memory.restore(
+            sorted(records.items()), int(checkpoint.meta["offered"][memory.kind]) if records else 0
+        )
+    teacher.restore(checkpoint.given, kinds.get("lesson", {}))
+
+
+@torch.no_grad()
+def _fill(section: str, targets: Mapping[str, Tensor], arrays: Arrays) -> None:
+    _check_record(
+        section, arrays, {name: ("float32", tuple(tensor.shape)) for name, tensor in targets.items()}
+    )
+    for name, target in targets.items():
+        target.copy_(torch.tensor(arrays[name]))
+
+
+def _view_layout(key: str, record: Arrays) -> dict[str, tuple[str, tuple[int, ...]]]:
+    _, rows, columns = record["known"].shape
+    if min(rows, columns) < 8 or rows * columns > _LARGEST_GRID or np.abs(record["names"]).max() > MAX_LABELS:
+        raise CheckpointError(f"{key} has an impossible size or label")
+    return views.layout(rows, columns)
+
+
+def _check_record(where: str, arrays: Arrays, layout: Mapping[str, tuple[str, tuple[int, ...]]]) -> None:
+    for name in arrays.keys() | layout.keys():
+        found = (arrays[name].dtype.name, arrays[name].shape) if name in arrays else None
+        if found != layout.get(name):
+            raise CheckpointError(f"{where}/{name} does not fit: expected {layout.get(name)}, got {found}")

@@ -1,0 +1,164 @@
+"""What the user has taught: labels, clicks and their lessons, and the sightings that follow from them."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any, get_args
+
+import numpy as np
+import torch
+
+from .checkpoint import Arrays
+from .fields import Moment
+from .fitting import Example, empty_row, fit_look, fit_role
+from .lessons import By, Click, check_point, checked_name, make_lesson
+from .memory import Memory, new_id
+from .network import MAX_LABELS, Network
+from .views import BACKGROUND
+
+MAX_CLICKS = 500
+_FITTED = 16  # The most lessons of each sort that one fit reads. Replay goes on to use them all.
+
+
+class Teacher:
+    def __init__(self, network: Network, rng: np.random.Generator) -> None:
+        self._network, self._rng = network, rng
+        self.labels: list[str | None] = ["background"]
+        self.clicks: list[Click] = []
+        self.lessons: dict[str, Arrays] = {}
+        self.sightings = Memory("sighting", recent=8, lasting=64, turnover=0.02, rng=rng)
+
+    def rows(self) -> torch.Tensor:
+        """A copy of the read-out for the labels in use."""
+        return self._network.read_out[0].detach()[: len(self.labels) - 1].clone()
+
+    def ways(self) -> list[By | None]:
+        """How each of labels 1 and up is recognised: as its latest click said."""
+        latest = {click.label: click.by for click in self.clicks}
+        return [latest.get(label or "") for label in self.labels[1:]]
+
+    def looks(self) -> np.ndarray:
+        return np.array([way == "look" for way in self.ways()], np.float32)
+
+    def teach(self, label: str, x: float, y: float, by: By, moment: Moment) -> int:
+        """Returns the label's index."""
+        label = checked_name(label)
+        check_point(x, y, moment)
+        if by not in get_args(By):
+            raise ValueError(f"expected by='look' or by='role', got {by!r}")
+        if len(self.clicks) >= MAX_CLICKS:
+            raise ValueError(f"there are already {MAX_CLICKS} clicks, the limit; undo some or remove a label")
+        index = [*self.labels, None].index(label if label in self.labels else None)
+        if index > MAX_LABELS:
+            raise ValueError(f"there are already {MAX_LABELS} labels, the limit; remove one first")
+        features = self._look_at(moment.glance)[0][0].numpy()
+        click = Click(label, float(x), float(y), by, moment.padded[::-1], new_id("lesson"))
+        self.lessons[click.lesson] = make_lesson(moment, features, x, y, index or BACKGROUND)
+        self.labels[index : index + 1] = [label]
+        self.clicks.append(click)
+        self._refit(index)
+        return index
+
+    def undo(self) -> None:
+        if not self.clicks:
+            raise ValueError("there is no click to undo")
+        self._withdraw(self.clicks[-1:])
+
+    def forget(self, label: str) -> None:
+        """Forgetting "background" takes back the corrections."""
+        if (name := checked_name(label)) not in self.labels:
+            raise ValueError(
+                f"no label is called {label!r}; there are {[name for name in self.labels if name]}"
+            )
+        if clicks := [click for click in self.clicks if click.label == name]:
+            self._withdraw(clicks)
+
+    def _withdraw(self, clicks: list[Click]) -> None:
+        """Takes back clicks of one label, and the sightings that may have followed from them."""
+        label = clicks[0].label
+        index = self.labels.index(label)
+        self.clicks = [click for click in self.clicks if click not in clicks]
+        self.lessons = {click.lesson: self.lessons[click.lesson] for click in self.clicks}
+        if index:
+            self.sightings.discard(lambda view: index in view["names"])
+            if all(click.label != label for click in self.clicks):
+                self.labels[index] = None
+        self._refit(index)
+        while self.labels[-1] is None:
+            self.labels.pop()
+
+    def refresh(self, *ways: By) -> None:
+        """Fits again the labels that are recognised in these ways."""
+        for index, way in enumerate(self.ways(), 1):
+            if way in ways:
+                self._refit(index)
+
+    def _refit(self, index: int) -> None:
+        if index == 0:
+            self.refresh("look", "role")
+            return
+        way = self.ways()[index - 1]
+        own = [view for view in self.lessons.values() if view["names"][0] == index]
+        others = [view for view in self.lessons.values() if view["names"][0] != index]
+        if way == "look":
+            seen = [view for view in self.sightings.lasting.values() if index in view["names"]]
+            row = fit_look(
+                [self._example(v) for views in (own, others, seen) for v in views[-_FITTED:]], index
+            )
+        elif way == "role":
+            corrections = [view for view in others if view["names"][0] == BACKGROUND]
+            row = fit_role(
+                [self._example(v) for views in (own, corrections) for v in views[-_FITTED:]], index
+            )
+        else:
+            row = empty_row()
+        self._network.read_out[0].data[index - 1].copy_(row)
+
+    @torch.no_grad()
+    def _look_at(self, glance: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
+        features = self._network.appearance(
+            torch.tensor(glance[None], device=self._network.maturity.device) / 255
+        )
+        return features.cpu(), self._network.meanings(features).roles.cpu()
+
+    def _example(self, view: Arrays) -> Example:
+        movers, known = (torch.tensor(view[name][None]) / 255 for name in ("movers", "known"))
+        return Example(*self._look_at(view["pictures"][0]), movers, torch.tensor(view["names"]), known)
+
+    def draw_lesson(self) -> Arrays:
+        return self.lessons[self.clicks[self._rng.integers(len(self.clicks))].lesson]
+
+    def describe(self) -> dict[str, Any]:
+        return {"labels": list(self.labels), "clicks": [asdict(click) for click in self.clicks]}
+
+    def restore(self, given: Mapping[str, Any], lessons: Mapping[str, Arrays]) -> None:
+        """Raises ValueError, KeyError or TypeError if the labels, clicks and lessons do not agree."""
+        self.labels = [name and checked_name(name) for name in given.get("labels", self.labels)]
+        self.clicks = [
+            Click(
+                c["label"],
+                float(c["x"]),
+                float(c["y"]),
+                c["by"],
+                (int(c["size"][0]), int(c["size"][1])),
+                c["lesson"],
+            )
+            for c in given.get("clicks", [])
+        ]
+        self.lessons = {click.lesson: lessons[click.lesson] for click in self.clicks}
+        names = [name for name in self.labels[1:] if name is not None]
+        if (
+            self.labels[:1] != ["background"]
+            or len(self.labels) > MAX_LABELS + 1
+            or len(self.clicks) > MAX_CLICKS
+        ):
+            raise ValueError("the label list does not start with background, or is over a limit")
+        if sorted(names) != sorted({click.label for click in self.clicks} - {"background"}):
+            raise ValueError("the labels are not those of the clicks")
+        for click in self.clicks:
+            name = self.labels.index(click.label) or BACKGROUND
+            if click.by not in get_args(By) or self.lessons[click.lesson]["names"][0] != name:
+                raise ValueError(f"a click on {click.label!r} does not match its lesson")
+        # Weights that never knew these labels, such as the start weights, take them over from the lessons.
+        for index, row in enumerate(self.rows(), 1):
+            if not row.any():
+                self._refit(index)
