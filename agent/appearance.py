@@ -4,6 +4,7 @@ This network sees the frame at one fixed scale, whatever the working size, so th
 survives a change of size. Its grid has about GRID_AREA cells, and its picture has 2 × 2 pixels per cell.
 """
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import torch
@@ -47,7 +48,7 @@ class Appearance(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.stem = Layer(12, WIDTHS[0])
-        steps = list(zip(WIDTHS, WIDTHS[1:], strict=False))
+        steps = list(pairwise(WIDTHS))
         self.down = nn.ModuleList(nn.Sequential(Layer(a, b, stride=2), Layer(b, b)) for a, b in steps)
         self.up = nn.ModuleList(Trunk((a, b), a, (1,)) for a, b in reversed(steps))
         self.head = Head(WIDTHS[0], FEATURES)

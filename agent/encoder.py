@@ -1,5 +1,6 @@
 """The shared encoder: one feature group per level (Fig. 6)."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import torch
@@ -32,7 +33,7 @@ class Encoder(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.levels = nn.ModuleList([Layer(3, WIDTHS[0], 4, stride=2)])
-        for narrow, wide in zip(WIDTHS, WIDTHS[1:], strict=False):
+        for narrow, wide in pairwise(WIDTHS):
             self.levels.append(nn.Sequential(Layer(narrow, wide, 4, stride=2), Layer(wide, wide)))
         self.heads = nn.ModuleList(Head(*shape) for shape in zip(WIDTHS[1:], GROUP_CHANNELS, strict=True))
         self.detail = nn.Conv2d(3, 3, 3, padding=1, groups=3, bias=False)
@@ -51,3 +52,7 @@ class Encoder(nn.Module):
             tone.device.type, enabled=False
         ):  # Half precision would blur fractions of a pixel.
             return Encoding(tone, self.detail(tone).contiguous(), context, groups)
+
+    def first_group(self, picture: Tensor) -> Tensor:
+        """Feature group 1 alone, without the cost of the deeper levels."""
+        return self.heads[0](self.levels[1](self.levels[0](to_tone(picture))))

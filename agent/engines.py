@@ -40,9 +40,12 @@ class Lanes(Engine):
 
     def __init__(self, device: torch.device) -> None:
         super().__init__(device)
-        threads = torch.get_num_threads()
+        self._threads = 0
+        self._lanes: list[ThreadPoolExecutor] = []
+
+    def _share(self, threads: int) -> None:
         shares = [threads - threads // 2, threads // 2] if threads > 1 else [1]
-        self._lanes = [ThreadPoolExecutor(1, "ownflow-lane") for _ in shares]
+        self._threads, self._lanes = threads, [ThreadPoolExecutor(1, "ownflow-lane") for _ in shares]
         for lane, share in zip(self._lanes, shares, strict=True):
             lane.submit(_prepare_lane, share).result()
         torch.set_num_threads(threads)  # The lanes' calls also changed the default for new threads.
@@ -51,6 +54,8 @@ class Lanes(Engine):
         return function(*arguments)
 
     def run(self, task: Callable[[], T]) -> T:
+        if (threads := torch.get_num_threads()) != self._threads:
+            self._share(threads)
         return _finish(self._lanes[0], task, lambda: None)[0]
 
     def both(self, first: Callable[[], T], second: Callable[[], None]) -> T:
@@ -110,21 +115,21 @@ def _tensors(arguments: Any) -> list[Tensor]:
 
 
 class Graphs(Engine):
-    """Keeps one CUDA graph for each function, and captures it again when a shape or a setting changes."""
+    """Keeps one CUDA graph for each function and set of arguments. A new shape or setting replaces it."""
 
     def __init__(self, device: torch.device) -> None:
         super().__init__(device)
-        self._graphs: dict[str, tuple[list[Any], Graph]] = {}
+        self._graphs: dict[tuple[str, int], tuple[list[Any], Graph]] = {}
         self._has_bfloat16 = torch.cuda.get_device_capability(device) >= (8, 0)
 
     def call(self, precision: torch.dtype, function: Callable[..., T], *arguments: Any) -> T:
-        name = function.__name__
-        signature = [leaf.shape if isinstance(leaf, Tensor) else leaf for leaf in tree_flatten(arguments)[0]]
-        if name not in self._graphs or self._graphs[name][0] != signature:
+        leaves = tree_flatten(arguments)[0]
+        key, signature = (function.__name__, len(leaves)), [getattr(leaf, "shape", leaf) for leaf in leaves]
+        if key not in self._graphs or self._graphs[key][0] != signature:
             if precision == torch.bfloat16 and not self._has_bfloat16:
                 precision = torch.float32
-            self._graphs[name] = signature, Graph(self.device, precision, function, arguments)
-        return self._graphs[name][1].replay(arguments)
+            self._graphs[key] = signature, Graph(self.device, precision, function, arguments)
+        return self._graphs[key][1].replay(arguments)
 
     def run(self, task: Callable[[], T]) -> T:
         with torch.cuda.device(self.device):

@@ -19,13 +19,16 @@ from .tracker import Tracker
 from .tuning import Tuning
 from .views import View, make_view, open_view
 
-_GLIMPSES = 4  # In each batch.
+_GLIMPSES = 3  # In each batch.
+_REAL_EVERY = 3  # Steps. In the others the flow learns from a rehearsal.
 _VIEW_EVERY = 3  # Steps.
 
 
 class Learner:
     def __init__(self, network: Network, teacher: Teacher, engine: Engine, rng: np.random.Generator) -> None:
         self._network, self._teacher, self._engine, self._rng = network, teacher, engine, rng
+        # Three dozen weights, whose gradient would cost a tenth of the update.
+        network.encoder.detail.requires_grad_(False)
         self.optimiser = Optimiser(network)
         self.glimpses = Memory("glimpse", recent=32, lasting=128, turnover=0.01, rng=rng)
         self.views = Memory("view", recent=24, lasting=96, turnover=0.03, rng=rng)
@@ -73,7 +76,8 @@ class Learner:
 
     def draw(self, tuning: Tuning) -> Batch:
         glimpses = [self.glimpses.draw(recent_share=0.5) for _ in range(_GLIMPSES)]
-        rehearsal = plan_rehearsal(glimpses[-1], glimpses[-2], self._rng)
+        real = self.steps % _REAL_EVERY == _REAL_EVERY - 1
+        rehearsal = None if real else plan_rehearsal(glimpses[0], glimpses[1], self._rng)
         weights = torch.tensor([tuning.lambda_a, tuning.lambda_e, tuning.lambda_r], dtype=torch.float32)
         looks = torch.from_numpy(self._teacher.looks())
         return Batch(stack_glimpses(glimpses), rehearsal, self._draw_view(), looks, weights)

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from . import affordance, grouping, objective
 from .catalogue import GROUP_STRIDES
-from .encoder import to_tone
+from .encoder import Encoding, to_tone
 from .glimpses import Glimpses
 from .known_motion import known_motion_error
 from .network import Network
@@ -15,6 +15,7 @@ from .operators import in_frame, shrink, weighted_mean
 from .predictor import Pictures, render
 from .read_out import label_error
 from .rehearsal import Rehearsal, perform
+from .velocity import Motion
 from .views import View
 
 LOSSES = ("S", "A", "E", "R", "rehearsal", "separation", "scale", "parts", "affordance", "roles", "labels")
@@ -22,7 +23,7 @@ LOSSES = ("S", "A", "E", "R", "rehearsal", "separation", "scale", "parts", "affo
 
 class Batch(NamedTuple):
     glimpses: Glimpses
-    rehearsal: Rehearsal
+    rehearsal: Rehearsal | None  # The flow learns from this, or without it from the first glimpse.
     view: View
     looks: Tensor  # For each label, 1 if it was taught by look.
     weights: Tensor  # λ_A, λ_E and λ_R.
@@ -45,38 +46,38 @@ def forecast_error(
     return 10 * objective.prediction_error(forecast, after, measure)
 
 
-def motion_losses(network: Network, glimpses: Glimpses, rehearsal: Rehearsal) -> dict[str, Tensor]:
-    """The forecast learns from every glimpse; the flow from the first one and from the rehearsal."""
-    before, now, aligned, backdrop, after = (glimpses.pictures / 255).unbind(1)
-    since, until = glimpses.pace[:, :, None, None, None].unbind(1)
+def forecast_loss(network: Network, glimpses: Glimpses) -> Tensor:
+    _, now, aligned, backdrop, after = (glimpses.pictures / 255).unbind(1)
+    features, until = network.encoder.first_group(now), glimpses.pace[:, 1, None, None, None]
+    return forecast_error(network, Pictures(now, aligned, backdrop), glimpses.evidence.float(), features, after, until)
+
+
+def _estimate(network: Network, before: Tensor, now: Tensor) -> tuple[Encoding, Encoding, Motion]:
+    encoding = network.encoder(torch.cat([before, now]))
+    past, present = encoding.rows(slice(0, 1)), encoding.rows(slice(1, 2))
+    return past, present, network.velocities(present, past)
+
+
+def rehearsal_losses(network: Network, rehearsal: Rehearsal) -> dict[str, Tensor]:
     later, earlier, truth = perform(rehearsal)
-    # Rows 0 and 1 are the earlier frames of the two pairs, and rows 2 and 3 their later frames.
-    encoding = network.encoder(torch.cat([earlier, before[:1], later, now]))
-    motion = network.velocities(encoding.rows(slice(2, 4)), encoding.rows(slice(0, 2)))
-    real, past, present = motion.rows(slice(1, 2)), encoding.rows(slice(1, 2)), encoding.rows(slice(3, 4))
+    return {"rehearsal": known_motion_error(_estimate(network, earlier, later)[2], truth)}
 
-    follows, onward = (since[:1] > 0).float(), until[:1] / since[:1].clamp(min=0.1)
-    colour, seen = objective.colour_conjugation(
-        present.tone, past.tone, to_tone(after[:1]), real.flow, real.flow * onward
-    )
-    framed = in_frame(real.flow.detach()) * follows
-    conjugacy, regularity, scale = weighted_mean(colour, framed), [], []
-    for k, (stride, velocity) in enumerate(zip(GROUP_STRIDES, real.groups, strict=True)):
-        measure = shrink(seen * framed, stride)
-        conjugacy = conjugacy + 0.1 * objective.group_conjugation(
-            present.groups[k], past.groups[k], velocity, measure
-        )
-        regularity.append(objective.regularity(velocity * stride, present.groups[k]) * (0.4 / stride))
-        scale.append(objective.scale_floor(encoding.groups[k]))
 
-    features, pictures = encoding.groups[0][3:], Pictures(now, aligned, backdrop)
-    return {
-        "A": conjugacy,
-        "E": torch.stack(regularity).sum() * follows.sum(),
-        "R": forecast_error(network, pictures, glimpses.evidence.float(), features, after, until),
-        "rehearsal": known_motion_error(motion.rows(slice(0, 1)), truth),
-        "scale": 0.1 * torch.stack(scale).sum(),
-    }
+def pair_losses(network: Network, glimpses: Glimpses) -> dict[str, Tensor]:
+    """A and E of the optical flow and of each group, on the first glimpse's real frames."""
+    before, now, _, _, after = (glimpses.pictures[0] / 255).split(1)
+    since, until = glimpses.pace[0]
+    past, present, motion = _estimate(network, before, now)
+    onward = motion.flow * (until / since.clamp(min=0.1))
+    colour, seen = objective.colour_conjugation(present.tone, past.tone, to_tone(after), motion.flow, onward)
+    framed = in_frame(motion.flow.detach()) * (since > 0)
+    terms = []
+    for stride, velocity, group, earlier in zip(GROUP_STRIDES, motion.groups, present.groups, past.groups, strict=True):
+        conjugacy = objective.group_conjugation(group, earlier, velocity, shrink(seen * framed, stride))
+        regularity = objective.regularity(velocity * stride, group) * (since > 0)
+        terms.append(torch.stack([0.1 * conjugacy, 0.4 / stride * regularity, 0.1 * objective.scale_floor(group)]))
+    conjugacy, regularity, scale = torch.stack(terms).sum(0)
+    return {"A": conjugacy + weighted_mean(colour, framed), "E": regularity, "scale": scale}
 
 
 def thing_losses(network: Network, view: View, looks: Tensor) -> Verdict:
@@ -112,10 +113,13 @@ def thing_losses(network: Network, view: View, looks: Tensor) -> Verdict:
 def judge(network: Network, batch: Batch) -> tuple[Tensor, Verdict]:
     """The sum to minimise, which is S and the terms that repair and extend it, and each term by name."""
     verdict = thing_losses(network, batch.view, batch.looks)
-    losses = motion_losses(network, batch.glimpses, batch.rehearsal)
-    losses |= {
-        name: losses[name] + value if name in losses else value for name, value in verdict.losses.items()
-    }
+    if batch.rehearsal is None:
+        losses = pair_losses(network, batch.glimpses)
+    else:
+        losses = rehearsal_losses(network, batch.rehearsal)
+    zero = batch.weights.new_zeros(())
+    losses = {name: losses.get(name, zero) + verdict.losses.get(name, zero) for name in LOSSES}
+    losses["R"] = forecast_loss(network, batch.glimpses)
     losses["S"] = objective.total(losses["A"], losses["E"], losses["R"], batch.weights)
     loss = torch.stack([value for name, value in losses.items() if name not in ("A", "E", "R")]).sum()
     return loss, verdict._replace(losses=losses)

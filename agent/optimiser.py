@@ -40,7 +40,7 @@ class Optimiser:
         offsets = [0]
         for name in PACES:
             start = offsets[-1]
-            for parameter in network.get_submodule(name).parameters():
+            for parameter in (p for p in network.get_submodule(name).parameters() if p.requires_grad):
                 self.parameters.append(parameter)
                 offsets.append(offsets[-1] + parameter.numel())
             self._spans[name] = slice(start, offsets[-1])
@@ -60,7 +60,7 @@ class Optimiser:
         }
 
     def differentiate(self, loss: Tensor) -> None:
-        torch._foreach_copy_(self._gradients, list(torch.autograd.grad(loss, self.parameters)))
+        torch._foreach_copy_(self._gradients, list(torch.autograd.grad(loss, self.parameters, materialize_grads=True)))
 
     @torch.no_grad()
     def prepare(self, rate: float) -> Tensor:

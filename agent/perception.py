@@ -161,7 +161,7 @@ def feature_rank(features: Tensor) -> Tensor:
     return moments.diagonal().sum().square() / (moments.square().sum() + 1e-12)
 
 
-@torch.no_grad()
+@torch.inference_mode()
 def perceive(
     network: Network, transport: Transport, last: Percept, frame: Tensor, pace: Tensor, differs: Tensor
 ) -> Percept:

@@ -1,5 +1,6 @@
 """The velocity networks: each feature group's own flow, coarse to fine, and last the optical flow."""
 
+from itertools import product
 from typing import NamedTuple
 
 import torch
@@ -39,14 +40,6 @@ class Motion(NamedTuple):
     chosen: list[Tensor]  # What the refiners at strides 1, 4 and 8 chose, before they solved Eq. 11.
     camera: Tensor  # The affine coefficients of the dominant motion, in pixels per step.
     matches: list[Match]  # At strides 8 and 16.
-
-    def rows(self, which: slice) -> "Motion":
-        """A part of the batch."""
-        matches = [
-            Match(m.start[which], m.offsets, m.likeness[which], m.velocity[which]) for m in self.matches
-        ]
-        groups, chosen = ([v[which] for v in levels] for levels in (self.groups, self.chosen))
-        return Motion(self.flow[which], groups, chosen, self.camera[which], matches)
 
 
 class Search(nn.Module):
@@ -102,26 +95,29 @@ class Refiner(nn.Module):
             self.head.bias[(count - 1) * fold**2 : count * fold**2] = -2
 
     @torch.no_grad()
-    def _evidence(self, candidates: list[Tensor], now: Tensor, before: Tensor) -> tuple[Tensor, Tensor]:
-        """The logarithm of each candidate's mismatch, rest last, and the network's input."""
-        squares = [warp(before, v).sub_(now).square_().sum(1, keepdim=True) for v in candidates]
-        mismatch = torch.cat([*squares, (before - now).square_().sum(1, keepdim=True)], 1)
-        mismatch = mismatch.add_(2e-3).log_().mul_(0.5).add_(1.5)
-        own, *others = (v[..., :: self.fold, :: self.fold] for v in candidates)
-        own = own.contiguous()
-        spread = compress(torch.cat([*(v - own for v in others), own], 1))
-        return mismatch, torch.cat([F.pixel_unshuffle(mismatch, self.fold), spread], 1)
+    def _evidence(self, candidates: list[Tensor], now: Tensor, before: Tensor) -> Tensor:
+        """The logarithm of each candidate's mismatch at each pixel of a cell, then how the candidates differ."""
+        residuals = [*(warp(before, v).sub_(now) for v in candidates), before - now]
+        squares = [residual.square_().sum(1, keepdim=True) for residual in residuals]
+        phases = [(..., slice(y, None, self.fold), slice(x, None, self.fold)) for y, x in product(range(self.fold), repeat=2)]
+        own, *others = (v[phases[0]] for v in candidates)
+        evidence = torch.cat([*(square[phase] for square in squares for phase in phases), *others, own], 1)
+        mismatch, spread, own = evidence.split([self.outputs[0], 2 * len(others), 2], 1)
+        mismatch.add_(2e-3).log_().mul_(0.5).add_(1.5)
+        spread.unflatten(1, (-1, 2)).sub_(own[:, None])
+        evidence[:, self.outputs[0] :] = compress(evidence[:, self.outputs[0] :])
+        return evidence
 
     def forward(
         self, coarse: Tensor, camera: Tensor | None, chosen_by: Pair, solved_by: Pair, *context: Tensor
     ) -> Refined:
         candidates = [coarse, *neighbours(coarse, self.reach), *([] if camera is None else [camera])]
-        mismatch, evidence = self._evidence(candidates, *chosen_by)
+        evidence = self._evidence(candidates, *chosen_by)
         hidden = self.trunk(evidence, *context)
         prior, sharpness, trust, damping, *kernels = self.head(hidden).split(self.outputs, 1)
-        sharpness = F.interpolate(torch.sigmoid(sharpness - 1), scale_factor=self.fold)
-        choice = torch.addcmul(F.pixel_shuffle(prior, self.fold), mismatch, sharpness, value=-6).softmax(1)
-        velocity = mix(candidates, choice[:, :-1])
+        odds = torch.addcmul(prior, evidence[:, : self.outputs[0]], torch.sigmoid(sharpness - 1), value=-6)
+        choice = odds.unflatten(1, (len(candidates) + 1, -1)).softmax(1)[:, :-1].flatten(1, 2)
+        velocity = mix(candidates, choice if self.fold == 1 else F.pixel_shuffle(choice, self.fold))
 
         now, before = solved_by
         equations = shrink(normal_equations(now, warp(before, velocity.detach())), self.fold)
@@ -138,9 +134,9 @@ class Refiner(nn.Module):
         if self.fold == 1:
             equations = about_velocity(equations, own)
         correction = solve_velocity(equations, torch.sigmoid(damping * 2 - 5) + 1e-4).clamp(-3, 3)
-        return Refined(
-            velocity, velocity + F.interpolate(correction, scale_factor=self.fold), equations, hidden
-        )
+        if self.fold > 1:
+            correction = F.interpolate(correction, scale_factor=self.fold)
+        return Refined(velocity, velocity + correction, equations, hidden)
 
 
 class Velocities(nn.Module):

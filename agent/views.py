@@ -14,7 +14,7 @@ from .checkpoint import Arrays
 from .regions import MOVERS
 
 UNNAMED, BACKGROUND = 0, -1
-WINDOW = 64  # Cells on a side of the part of a view that one step learns from.
+WINDOW = 56  # Cells on a side of the part of a view that one step learns from.
 
 
 class View(NamedTuple):

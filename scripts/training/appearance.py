@@ -9,7 +9,7 @@ from ownflow.agent.learning import thing_losses
 from ownflow.agent.network import Network
 from ownflow.agent.operators import shrink
 from ownflow.agent.regions import MOVERS
-from ownflow.agent.views import WINDOW, View
+from ownflow.agent.views import View
 
 from .batches import Pool
 from .clips import Studio
@@ -18,7 +18,7 @@ BATCH = 2
 
 
 def appearance_loss(network: Network, studio: Studio) -> Callable[[], Tensor]:
-    pool = Pool(studio, lambda: studio.clip(2 * WINDOW, 2 * WINDOW, 2, fastest=8), 2000)
+    pool = Pool(studio, lambda: studio.clip(128, 128, 2, fastest=8), 2000)
 
     def view_loss(pictures: Tensor, flow: Tensor, things: Tensor) -> Tensor:
         masks = things == things.max() - torch.arange(MOVERS)[:, None, None]

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
-from itertools import count
+from itertools import count, pairwise
 
 import torch
 from torch import Tensor
@@ -26,7 +26,7 @@ def forecast_loss(network: Network, studio: Studio) -> Callable[[], Tensor]:
         clip = studio.clip(WIDTH, HEIGHT, 7, fastest=14, fixed=0.65, bare_first=True)
         bare, *pictures = (torch.from_numpy(clip.frames).permute(0, 3, 1, 2).contiguous() / 255).split(1)
         sight, forecast = blank(HEIGHT, WIDTH, bare.device).sight, bare
-        for t, (picture, after) in enumerate(zip(pictures, pictures[1:], strict=False)):
+        for t, (picture, after) in enumerate(pairwise(pictures)):
             sight = see(network, sight, forecast, picture, one, one)
             if t == 0 and rng.random() < 0.7:  # As if the camera had been watching the empty scene.
                 sight = sight._replace(pictures=sight.pictures._replace(backdrop=bare))
