@@ -43,7 +43,7 @@ def video_stream(container: InputContainer) -> av.VideoStream:
 
 def has_timestamps(container: InputContainer) -> bool:
     """For MJPEG and bare streams FFmpeg makes them up, at 25 a second unless it knows better."""
-    return not container.format.flags & av.format.Flags.no_timestamps.value
+    return not container.format.flags & av.format.Flags.no_timestamps.value  # type: ignore[operator]
 
 
 class Decoder:

@@ -1,9 +1,9 @@
 """A picture as a source gives it, the size at which the learner works, and the frame that results."""
 
 import math
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from time import time as unix_time
 
 import numpy as np
 
@@ -58,7 +58,7 @@ class Picture:
     size: Size  # As a player shows it: rotated, with square pixels.
     render: Callable[[Size], np.ndarray]
     time: float  # Seconds on the source's clock, always rising.
-    captured_at: float = field(default_factory=time.time)  # Unix time at which it reached us.
+    captured_at: float = field(default_factory=unix_time)  # Unix time at which it reached us.
     cut: bool = False  # It does not follow from the picture before.
     damaged: bool = False  # It, or a picture that it was predicted from, lost data.
     recorded: bool = False  # It comes as fast as it is read, so a live reader must pace it.

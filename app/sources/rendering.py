@@ -10,6 +10,7 @@ from typing import Self
 import cv2
 import numpy as np
 from av import VideoFrame
+from av.sidedata.sidedata import SideDataContainer
 from av.video.reformatter import ColorPrimaries, ColorTrc, Interpolation, VideoReformatter
 
 from .frames import Size
@@ -40,7 +41,8 @@ class Renderer:
     @classmethod
     def of(cls, frame: VideoFrame, pixel_aspect: Fraction | None) -> Self:
         """The display matrix shows (x, y) at (a·x + c·y, b·x + d·y), which covers turns and mirrors."""
-        matrix = frame.side_data.get("DISPLAYMATRIX")
+        # `frame.side_data` would tie the frame into a cycle, and keep its pixels until a full collection.
+        matrix = SideDataContainer(frame).get("DISPLAYMATRIX")
         a, b, _, c, d = struct.unpack_from("=5i", bytes(matrix)) if matrix else (1, 0, 0, 0, 1)
         transposed = abs(b) > abs(a)
         x, y = (c, b) if transposed else (a, d)

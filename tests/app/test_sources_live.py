@@ -1,8 +1,10 @@
 """The live reader: newest frame only, loops, pauses and pushed pictures."""
 
+import gc
 import struct
 import threading
 
+import av
 import cv2
 import numpy as np
 import pytest
@@ -11,6 +13,7 @@ from hypothesis import strategies as st
 
 from ownflow.app.errors import UserError
 from ownflow.app.sources import MAX_JPEG_BYTES, Picture, browser, check_jpeg
+from ownflow.app.sources.stills import decode_still
 from tests.rigs.reading import next_frame, reading, trouble
 from tests.rigs.rtsp import make_clip
 from tests.rigs.waiting import wait_until
@@ -108,6 +111,20 @@ def test_half_a_jpeg_is_never_learned_from():
         assert reader.take(0) is None
         reader.push(noise)
         assert next_frame(reader).source_size == (160, 120)
+
+
+def test_a_dropped_picture_is_freed_without_the_garbage_collector():
+    def held():
+        return sum(type(thing) in (av.VideoFrame, av.VideoCodecContext) for thing in gc.get_objects())
+
+    gc.disable()
+    try:
+        before = held()
+        for _ in range(5):
+            decode_still(jpeg(0)).render((64, 64))
+        assert held() <= before
+    finally:
+        gc.enable()
 
 
 def test_a_pushed_picture_is_checked_before_it_is_decoded():
