@@ -5,6 +5,7 @@ import ipaddress
 import os
 import re
 import tomllib
+import unicodedata
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
@@ -81,8 +82,8 @@ class StreamSettings(BaseModel):
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
     source: str = Field(repr=False)
-    user: str | None = Field(None, repr=False)
-    password: str | None = Field(None, repr=False)
+    user: str | None = Field(default=None, repr=False)
+    password: str | None = Field(default=None, repr=False)
     size: WorkingSize = None
     device: Text | None = None
 
@@ -176,19 +177,26 @@ def load_settings(options: Mapping[str, Any], config: Path | None) -> Settings:
 
 def _read(config: Path) -> dict[str, Any]:
     try:
-        table = tomllib.loads(config.read_text("utf-8-sig"))
+        table = tomllib.loads(text := config.read_text("utf-8-sig"))
     except OSError as error:
         raise UserError(f"cannot read the config file {config}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise UserError(f"{config} is not UTF-8 text; save it as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
-        raise UserError(f"{config} is not valid TOML: {error}") from None
+        raise UserError(f"{config} is not valid TOML: {error}{_culprit(text, error)}") from None
     table = {key.replace("-", "_"): value for key, value in table.items()}
     for key in table.keys() - Settings.model_fields.keys():
         close = difflib.get_close_matches(key.lower(), Settings.model_fields, 1)
         raise UserError(f"{config}: there is no setting {key!r}" + "".join(f"; is it {c!r}?" for c in close))
     _anchor(table, config.parent)
     return table
+
+
+def _culprit(text: str, error: tomllib.TOMLDecodeError) -> str:
+    """A no-break space or a curly quote from a web page looks just like the right character."""
+    place = re.search(r"line (\d+), column (\d+)", str(error))
+    found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1] if place else ""
+    return "" if found.isascii() else f"; retype the {unicodedata.name(found, 'character').lower()} there"
 
 
 def _anchor(table: dict[str, Any], folder: Path) -> None:

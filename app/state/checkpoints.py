@@ -68,7 +68,8 @@ class CheckpointStore:
         An empty `optimiser` leaves the stored one in place.
         """
         _check(checkpoint)
-        (self._folder / "records").mkdir(0o700, parents=True, exist_ok=True)
+        for folder in (self._folder.parent, self._folder, self._folder / "records"):
+            folder.mkdir(0o700, exist_ok=True)
         try:
             for key in checkpoint.records.keys() - self.records:
                 self._write(f"records/{key}", Checkpoint({}, checkpoint.records[key]))

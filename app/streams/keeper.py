@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import NoReturn, TypeVar
 
 from ownflow.agent.checkpoint import Checkpoint, CheckpointError
@@ -134,7 +135,7 @@ class Keeper:
         self.failure = None
         self.saves += 1
 
-    async def _start_over(self, channel: Channel) -> object:
+    async def _start_over(self, channel: Channel) -> Path | None:
         checkpoint = await channel.ask(Snapshot())
         return await self._on_disk(lambda: self._store.start_over(checkpoint))
 

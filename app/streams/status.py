@@ -1,6 +1,5 @@
 """What the API says of a stream."""
 
-import math
 from typing import Any
 
 from pydantic import BaseModel, Field
@@ -10,6 +9,7 @@ from ..sources.frames import MIN_SIDE
 from ..worker.messages import Report, State
 
 _KEEPING_UP = 0.9  # Of the source's rate.
+_FEW_PIXELS = 128 * 96  # Below this, a step costs about the same at any size.
 
 
 class Status(BaseModel):
@@ -45,21 +45,18 @@ class Status(BaseModel):
 
 
 def advise(report: Report, sharers: int, learning: bool) -> str | None:
-    """A step's cost grows with its pixels, which tells what size would keep up."""
     if report.state is not State.RUNNING or not report.size or not report.learner_rate:
         return None
-    load = report.step_seconds * report.source_rate
-    if load * _KEEPING_UP <= 1:
+    if report.step_seconds * report.source_rate * _KEEPING_UP <= 1:
         return None
-    scale = max(math.sqrt(_KEEPING_UP / load), MIN_SIDE / min(report.size))
-    width, height = (max(8 * int(side * scale / 8), MIN_SIDE) for side in report.size)
+    width, height = (8 * round(side * 0.7 / 8) for side in report.size)  # Half the pixels.
     remedies = {
-        f"--size {width}x{height}": (width, height) != report.size,
-        "a lower frame rate at the camera": True,
-        "fewer streams on this machine": sharers > 1,
         "a GPU": report.device == "cpu",
+        "fewer streams on this machine": sharers > 1,
+        f"--size {width}x{height}": width * height >= _FEW_PIXELS and min(width, height) >= MIN_SIDE,
         "freezing learning": learning,
+        "a lower frame rate at the camera": True,
     }
     share = f"{report.learner_rate:.0f} of the source's {report.source_rate:.0f} frames a second"
     choices = ", or ".join(text for text, fits in remedies.items() if fits)
-    return f"The learner takes {share}, always the newest. To take more, try {choices}."
+    return f"The learner takes {share}, always the newest. To skip fewer, try {choices}."

@@ -95,7 +95,7 @@ class Learner:
         whole = self._agent.checkpoint()
         if snapshot.weights_only:
             return whole.weights_only()
-        records = {key: {} if key in snapshot.known else record for key, record in whole.records.items()}
+        records = {**whole.records, **{key: {} for key in snapshot.known & whole.records.keys()}}
         return replace(whole, records=records, optimiser=whole.optimiser if snapshot.optimiser else {})
 
     def _describe(self) -> Knowledge:

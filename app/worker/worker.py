@@ -59,7 +59,7 @@ class Worker:
         """Returns when the server is gone or after a crash was reported. The process should then end."""
         sys.setswitchinterval(0.001)  # Or a request could wait 5 ms at each turn for the learner's GIL.
         cv2.setNumThreads(1)
-        logging.getLogger("ownflow").addHandler(_Remarks(partial(self._errands.submit, self._send)))
+        logging.getLogger("ownflow").addHandler(_Remarks(lambda line: self._errands.submit(self._send, line)))
         self._guard(self._begin)
         self._over.wait()
 

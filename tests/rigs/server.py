@@ -8,6 +8,7 @@ with serve(tmp_path, "demo") as server:
 import os
 import re
 import signal
+import socket
 import ssl
 import subprocess
 import sys
@@ -34,8 +35,29 @@ def environment(**settings):
     }
 
 
-def receive(socket, timeout=PATIENCE):
-    return safetensors.numpy.load(socket.recv(timeout))
+def receive(client, timeout=PATIENCE):
+    return safetensors.numpy.load(client.recv(timeout))
+
+
+def sabotage(folder):
+    """Variables under which a worker suffers the fault that is written to `folder`/fault."""
+    return {"PYTHONPATH": str(Path(__file__).with_name("sabotage")), "SABOTAGE": str(folder / "fault")}
+
+
+def deaf_client(server, path):
+    """A WebSocket that is opened and then never read. `path` follows /api/v1/streams/."""
+    client = socket.create_connection(("127.0.0.1", httpx.URL(server.url).port), PATIENCE)
+    lines = [
+        f"GET {STREAMS}/{path} HTTP/1.1",
+        "Host: localhost",
+        "Connection: Upgrade",
+        "Upgrade: websocket",
+        "Sec-WebSocket-Version: 13",
+        f"Sec-WebSocket-Key: {'A' * 22}==",
+        "Sec-WebSocket-Extensions: permessage-deflate",
+    ]
+    client.sendall("\r\n".join([*lines, "", ""]).encode())
+    return client
 
 
 class Server:

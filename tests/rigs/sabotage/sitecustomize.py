@@ -1,26 +1,27 @@
-"""With this folder on PYTHONPATH, a worker suffers the fault that is named in the file $SABOTAGE, once."""
+"""With this folder on PYTHONPATH, a worker takes the file $SABOTAGE and suffers the fault that it names."""
 
 import os
 import sys
 import time
 from pathlib import Path
 
+_delay = []
+
 
 def _suffer(fault):
-    import gc
-
     import torch
 
     if fault == "nan":
-        for thing in gc.get_objects():
-            if type(thing) is torch.nn.Parameter:
-                thing.data.fill_(float("nan"))
+        grad = torch.autograd.grad
+        torch.autograd.grad = lambda loss, *more, **options: grad(loss * torch.nan, *more, **options)
     elif fault == "oom":
         raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB")
     elif fault == "error":
         raise RuntimeError("cannot read rtsp://admin:hunter2@127.0.0.1/cam?token=hunter2")
     elif fault == "hang":
         time.sleep(3600)
+    elif fault == "slow":
+        _delay.append(0.25)
 
 
 def _install(order):
@@ -32,6 +33,7 @@ def _install(order):
         if order.exists() and (fault := order.read_text()):
             order.unlink()
             _suffer(fault)
+        time.sleep(sum(_delay))
         return step(self, *arguments, **options)
 
     Agent.step = faulty_step

@@ -1,0 +1,25 @@
+import pytest
+
+from tests.rigs.server import serve
+
+
+@pytest.fixture(scope="package")
+def shared_server(tmp_path_factory):
+    with serve(tmp_path_factory.mktemp("api"), "demo", "eye=browser") as server:
+        server.wait_running("demo", frames=12)
+        yield server
+        assert "Traceback" not in server.output()
+
+
+@pytest.fixture
+def server(shared_server):
+    """The stream `demo` runs, frozen to spare the cores. `eye` waits for a browser."""
+    shared_server.change("demo", paused=False, learning=False)
+    yield shared_server
+    shared_server.change("demo", paused=True)
+
+
+@pytest.fixture
+def paused(shared_server):
+    shared_server.change("demo", paused=True, learning=True)
+    return shared_server

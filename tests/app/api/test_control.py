@@ -1,0 +1,153 @@
+import json
+
+import numpy as np
+import pytest
+import safetensors.numpy
+
+from ownflow.agent import Agent, Checkpoint
+
+
+def download(server, **params):
+    return Checkpoint.from_bytes(server.call("GET", "demo/checkpoint", params=params).content)
+
+
+def same_weights(one, other):
+    return all(np.array_equal(one.weights[name], other.weights[name]) for name in one.weights)
+
+
+def teach(server, expect=200, **click):
+    return server.call("POST", "demo/labels", expect, json={"label": "cup", "x": 40, "y": 30} | click).json()
+
+
+@pytest.fixture
+def untaught(paused):
+    yield paused
+    for label in filter(None, paused.call("GET", "demo/labels").json()["labels"][1:]):
+        paused.call("DELETE", "demo/labels", params={"label": label})
+
+
+def test_a_paused_stream_moves_one_frame_for_each_step(paused):
+    before = paused.status("demo")
+    after = [paused.call("POST", "demo/step").json() for _ in range(3)]
+    assert [status["seq"] - before["seq"] for status in after] == [1, 2, 3]
+    assert after[-1]["state"] == "paused" and after[-1]["steps"] > before["steps"]
+    paused.change("demo", paused=False)
+    assert "must be paused" in paused.call("POST", "demo/step", 409).json()["detail"]
+
+
+def test_frozen_learning_changes_no_weight_while_the_fields_go_on(server):
+    steps, weights = server.change("demo", learning=False)["steps"], download(server)
+    assert server.wait_running("demo", frames=5)["steps"] == steps
+    assert same_weights(weights, download(server))
+    server.change("demo", learning=True)
+    server.wait_for("demo", lambda s: s["steps"] > steps + 2)
+    assert not same_weights(weights, download(server))
+
+
+def test_retuning_is_all_or_nothing(paused):
+    before = paused.status("demo")
+    for bad in ({"learning_rate": -1}, {"ignore": [[0.5, 0, 0.1, 9]]}, {"ignore": [[0]]}, {"pasued": True}):
+        paused.call(
+            "PATCH", "demo", 422, json={"lambda_e": 7, "paused": False, "ignore": [[0, 0, 1, 1]]} | bad
+        )
+    after = paused.status("demo")
+    assert (after["tuning"], after["ignore"], after["state"]) == (before["tuning"], [], "paused")
+
+    after = paused.change("demo", lambda_e=7, transport="eq15", ignore=[[0, 0, 0.5, 0.25]])
+    assert after["tuning"] == before["tuning"] | {"lambda_e": 7, "transport": "eq15"}
+    assert after["ignore"] == [[0, 0, 0.5, 0.25]]
+    paused.change("demo", ignore=[], **before["tuning"])
+
+
+def test_teach_undo_and_forget(untaught):
+    names = ["../<b>=cup", "pen"]
+    for name, x in zip(names, (40, 80), strict=True):
+        taught = teach(untaught, label=name, x=x)
+    cup, pen = map(taught["labels"].index, names)
+    assert [(click["label"], click["x"]) for click in taught["clicks"][-2:]] == [(names[0], 40), ("pen", 80)]
+
+    untaught.call("POST", "demo/step")
+    message = untaught.snapshot("demo", "labels,objects.json")
+    things = untaught.call("GET", "demo/objects").json()
+    assert things and things == json.loads(message["objects.json"].tobytes())
+    assert {thing["index"] for thing in things} <= {cup, pen} & set(np.unique(message["labels"]))
+
+    teach(untaught, label="background", x=1, y=1)
+    assert untaught.call("POST", "demo/labels/undo").json() == taught
+    left = untaught.call("DELETE", "demo/labels", params={"label": names[0]}).json()["labels"]
+    assert (left[cup], left[pen]) == (None, "pen")
+    untaught.call("DELETE", "demo/labels", 404, params={"label": names[0]})
+
+
+def test_a_late_click_is_on_the_frame_that_the_user_saw(untaught):
+    def picture_clicked(**click):
+        teach(untaught, **click)
+        taught = download(untaught, everything=True).records
+        untaught.call("POST", "demo/labels/undo")
+        (key,) = taught.keys() - download(untaught, everything=True).records.keys()
+        return taught[key]["pictures"]
+
+    seq, seen = untaught.status("demo")["seq"], picture_clicked()
+    untaught.call("POST", "demo/hold", 204, json={"seq": seq})
+    untaught.change("demo", paused=False, learning=False)
+    untaught.wait_running("demo", frames=10)
+    untaught.change("demo", paused=True)
+    assert np.array_equal(picture_clicked(seq=seq), seen) and not np.array_equal(picture_clicked(), seen)
+
+
+@pytest.mark.parametrize(
+    ("click", "status"),
+    [({"x": 96}, 422), ({"y": -1}, 422), ({"label": ""}, 422), ({"label": "x" * 65}, 422),
+     ({"label": "a\nb"}, 422), ({"by": "smell"}, 422), ({"seq": 10**9}, 409), ({"seq": -1}, 409)],
+)  # fmt: skip
+def test_a_bad_click_changes_nothing(paused, click, status):
+    before = paused.call("GET", "demo/labels").json()
+    assert teach(paused, status, **click)["detail"]
+    assert paused.call("GET", "demo/labels").json() == before
+
+
+def test_a_download_holds_no_picture_unless_asked_and_opens_in_python(untaught, tmp_path):
+    teach(untaught, label="mug")
+    plain = untaught.call("GET", "demo/checkpoint").content
+    assert b"mug" not in safetensors.numpy.load(plain)["ownflow"].tobytes()
+    assert not Checkpoint.from_bytes(plain).records
+    download(untaught, everything=True).write(tmp_path / "all.safetensors")
+    agent = Agent.load(tmp_path / "all.safetensors", device="cpu")
+    assert "mug" in agent.labels and agent.steps == untaught.status("demo")["steps"]
+
+
+def test_reset_and_upload_replace_the_state_and_set_the_old_one_aside(untaught):
+    teach(untaught)
+    untaught.change("demo", ignore=[[0, 0, 0.25, 0.25]])
+    old = download(untaught, everything=True)
+    steps, aside = untaught.status("demo")["steps"], set(untaught.state.glob("set-aside/*"))
+
+    status = untaught.call("POST", "demo/reset").json()
+    assert (status["steps"], status["labels"], status["ignore"]) == (0, ["background"], [[0, 0, 0.25, 0.25]])
+    (folder,) = set(untaught.state.glob("set-aside/*")) - aside
+    assert any(same_weights(old, Checkpoint.read(path)) for path in folder.glob("learned/checkpoint-*"))
+
+    status = untaught.call("PUT", "demo/checkpoint", content=old.to_bytes()).json()
+    assert status["steps"] == steps and "cup" in status["labels"]
+    assert same_weights(old, download(untaught))
+    untaught.change("demo", ignore=[])
+
+
+def test_a_stranger_s_checkpoint_is_checked_before_it_replaces_anything(paused, tmp_path):
+    good, trap = download(paused), tmp_path / "unpickled"
+
+    def with_weights(change):
+        return Checkpoint(good.meta, {name: change(w) for name, w in good.weights.items()}).to_bytes()
+
+    uploads = {
+        f"cos\nmkdir\n(V{trap}\ntR.".encode(): "not a readable safetensors file",
+        good.to_bytes()[:-100]: "not a readable safetensors file",
+        safetensors.numpy.save({"w": np.zeros(3)}): "not an ownflow checkpoint",
+        with_weights(lambda w: w.reshape(-1)[:1]): "does not fit",
+        with_weights(lambda w: w * np.nan if w.dtype.kind == "f" else w): "not finite",
+        with_weights(lambda w: w + 1e37 if w.dtype.kind == "f" else w): "does not fit",
+    }
+    for data, cause in uploads.items():
+        assert cause in paused.call("PUT", "demo/checkpoint", 422, content=data).json()["detail"]
+    assert same_weights(good, download(paused)) and not trap.exists()
+    assert paused.status("demo")["restarts"] == 0

@@ -1,0 +1,156 @@
+"""What was learned outlives signals, crashes, a full disk and damage."""
+
+import resource
+import signal
+import stat
+import time
+
+import numpy as np
+import psutil
+import pytest
+
+from ownflow.agent import Checkpoint
+from tests.rigs.server import receive, refused, sabotage, serve
+from tests.rigs.waiting import free_port, wait_until
+
+CUP = {"label": "cup", "x": 40, "y": 30}
+
+
+def everything(server, name="demo"):
+    return Checkpoint.from_bytes(server.call("GET", f"{name}/checkpoint?everything=true").content)
+
+
+def assert_gone(processes):
+    def ended(process):
+        try:
+            return process.status() == psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return True
+
+    wait_until(lambda: all(map(ended, processes)), "every process to end")
+
+
+def loaded(server, name="demo"):
+    return server.wait_for(name, lambda s: s["state"] in ("running", "paused"))
+
+
+@pytest.mark.parametrize(("number", "group"), [(signal.SIGINT, True), (signal.SIGTERM, False)])
+def test_a_signal_ends_all_with_a_checkpoint_despite_viewers_and_a_dead_camera(tmp_path, number, group):
+    with serve(tmp_path, "demo", f"dead=rtsp://127.0.0.1:{free_port()}/cam") as server:
+        server.wait_running("demo")
+        with (
+            server.socket("demo/ws?fields=frame,flow,interaction", max_queue=1),
+            server.socket("dead/ws"),
+            server.socket("demo/ws") as reader,
+        ):
+            receive(reader)
+            steps = server.wait_running("demo", frames=5)["steps"]
+            processes = server.processes()
+            assert server.stop(number, group) == 0
+        assert_gone(processes)
+        assert "Traceback" not in server.output() and "ERROR" not in server.output()
+    slots = [Checkpoint.read(path) for path in server.state.glob("streams/demo/learned/checkpoint-*")]
+    assert max(slot.meta["agent"]["steps"] for slot in slots) >= steps
+
+
+def test_a_restart_brings_back_everything_and_fresh_sets_it_aside(tmp_path):
+    with serve(tmp_path, "demo") as server:
+        server.wait_running("demo", frames=8)
+        server.call("POST", "demo/labels", json=CUP)
+        server.add("kept", "browser")
+        server.add("gone", "browser")
+        server.call("DELETE", "gone", 204)
+        before = server.change("demo", paused=True, learning=False, lambda_r=2, ignore=[[0, 0, 0.2, 0.1]])
+        learned = everything(server)
+        assert "another ownflow server is using" in refused(tmp_path)
+        assert server.stop() == 0
+    for path in (server.state, *server.state.rglob("*")):
+        assert not stat.S_IMODE(path.stat().st_mode) & 0o077, path
+
+    with server:
+        after, resumed = loaded(server), everything(server)
+        assert [status["name"] for status in server.call("GET", "").json()] == ["demo", "kept"]
+        for key in ("state", "steps", "learning", "tuning", "ignore", "labels"):
+            assert after[key] == before[key], key
+        assert learned.optimiser and learned.records
+        for part in ("weights", "optimiser", "given", "records"):
+            np.testing.assert_equal(dict(getattr(resumed, part)), dict(getattr(learned, part)))
+        server.call("DELETE", "kept", 204)
+        server.stop()
+
+    with serve(tmp_path, "demo", "--fresh") as server:
+        status = loaded(server)
+        assert (status["steps"], status["labels"]) == (0, ["background"])
+        (old,) = server.state.glob("set-aside/demo-*/learned/checkpoint-a.safetensors")
+        assert Checkpoint.read(old).given == learned.given
+
+
+def test_kill_9_then_a_damaged_checkpoint_loses_no_label_and_little_learning(tmp_path):
+    with serve(tmp_path, "demo") as server:
+        steps = server.wait_running("demo")["steps"]
+        server.wait_for("demo", lambda s: s["saves"] > 0, "a save that nobody asked for")
+        slot = next(server.state.glob("streams/demo/learned/checkpoint-*"))
+        assert Checkpoint.read(slot).meta["agent"]["steps"] > steps
+        steps, processes = server.status("demo")["steps"], server.processes()
+        server.call("POST", "demo/labels", json=CUP)
+        server.stop(signal.SIGKILL)
+        assert_gone(processes)
+
+    newest = max(slot.parent.glob("checkpoint-*"), key=lambda path: Checkpoint.read(path).meta["generation"])
+    newest.write_bytes(damaged := newest.read_bytes()[:5000])
+    with server:
+        status = server.wait_for("demo", lambda s: s["notice"] and s["state"] == "running")
+        assert status["labels"] == ["background", "cup"] and status["steps"] >= steps
+        assert f"{newest.name} is damaged" in status["notice"]
+        assert [path.read_bytes() for path in server.state.glob(f"set-aside/*/*/{newest.name}")] == [damaged]
+
+
+@pytest.fixture(scope="module")
+def victim(tmp_path_factory):
+    """A taught stream whose worker can be made to fail."""
+    folder = tmp_path_factory.mktemp("victim")
+    with serve(folder, "demo", env=sabotage(folder), log_level="debug") as server:
+        server.wait_running("demo")
+        server.call("POST", "demo/labels", json=CUP)
+        yield server
+
+
+def test_a_full_disk_refuses_changes_spares_the_checkpoint_and_heals(victim):
+    main, slots = victim.processes()[0], victim.state / "streams/demo/learned"
+    limits = main.rlimit(resource.RLIMIT_FSIZE)
+    main.rlimit(resource.RLIMIT_FSIZE, (100_000, limits[1]))
+    try:
+        detail = victim.call("POST", "demo/labels", 507, json=CUP | {"label": "pen"}).json()["detail"]
+        victim.call("POST", "demo/reset", 507)
+        status = victim.wait_running("demo")
+    finally:
+        main.rlimit(resource.RLIMIT_FSIZE, limits)
+    assert "cannot be written" in detail and "not being saved" in status["notice"]
+    assert "cup" in status["labels"] and "pen" not in status["labels"]
+    assert all("cup" in str(Checkpoint.read(path).given) for path in slots.glob("checkpoint-*"))
+    assert victim.change("demo", lambda_r=1.5)["notice"] is None
+    assert not list(slots.rglob(".draft-*"))
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [("nan", "not finite"), ("oom", "out of memory"), ("error", "RuntimeError"), ("segfault", "signal 11")],
+)
+def test_a_failed_worker_restarts_from_the_last_good_state_and_says_so(victim, fault, cause):
+    before = victim.change("demo", lambda_r=1)
+    with victim.socket("demo/ws?fields=flow") as client:
+        receive(client)
+        if fault == "segfault":
+            victim.workers()[0].rlimit(resource.RLIMIT_CORE, (0, 0))
+            victim.workers()[0].send_signal(signal.SIGSEGV)
+        else:
+            (victim.folder / "fault").write_text(fault)
+        victim.wait_for("demo", lambda s: s["restarts"] > before["restarts"])
+        restarted = time.time()
+        while (message := receive(client))["captured_at"] < restarted:
+            pass
+    after = victim.wait_running("demo")
+    assert cause in after["notice"] and cause in victim.output()
+    assert after["steps"] > before["steps"] and "cup" in after["labels"]
+    assert message["seq"] > before["seq"] and np.isfinite(message["flow"]).all()
+    assert "hunter2" not in victim.output() + str(after)
