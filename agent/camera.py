@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from .operators import centres, solve_three
+from .operators import centres, full_precision, solve_three
 
 
 def _basis(like: Tensor) -> Tensor:
@@ -13,24 +13,21 @@ def _basis(like: Tensor) -> Tensor:
 
 
 @torch.no_grad()
-def fit_affine(
-    velocity: Tensor, trust: Tensor, tolerances: tuple[float, ...], start: Tensor | None = None
-) -> Tensor:
+@full_precision()
+def fit_affine(velocity: Tensor, trust: Tensor, tolerances: tuple[float, ...], start: Tensor | None = None) -> Tensor:
     """N×2×3 coefficients, refitted once per tolerance with cells that stray further than it nearly left out."""
-    with torch.autocast(velocity.device.type, enabled=False):
-        basis, values = _basis(velocity), velocity.flatten(2)
-        trust = trust.flatten(2) + 1e-6
-        guess = values.sort(2).values[..., values.shape[2] // 2, None] if start is None else start @ basis
-        for tolerance in tolerances:
-            weight = trust / ((values - guess).square_().sum(1, keepdim=True) + tolerance**2).square_()
-            weighted = (basis * (weight / weight.sum(2, keepdim=True))).mT
-            ridge = torch.eye(3, device=basis.device) * 1e-4
-            coefficients = solve_three(basis @ weighted + ridge, values @ weighted)
-            guess = coefficients @ basis
-        return coefficients
+    basis, values, trust = _basis(velocity), velocity.flatten(2), trust.flatten(2) + 1e-6
+    ridge = torch.eye(3, device=basis.device) * 1e-4
+    guess = values.sort(2).values[..., values.shape[2] // 2, None] if start is None else start @ basis
+    for tolerance in tolerances:
+        weight = trust / ((values - guess).square_().sum(1, keepdim=True) + tolerance**2).square_()
+        weighted = (basis * (weight / weight.sum(2, keepdim=True))).mT
+        coefficients = solve_three(basis @ weighted + ridge, values @ weighted)
+        guess = coefficients @ basis
+    return coefficients
 
 
+@full_precision()
 def affine_field(coefficients: Tensor, like: Tensor) -> Tensor:
     """The motion on the grid of `like`, in the units of the velocity that was fitted."""
-    with torch.autocast(like.device.type, enabled=False):
-        return (coefficients @ _basis(like)).unflatten(2, like.shape[-2:])
+    return (coefficients @ _basis(like)).unflatten(2, like.shape[-2:])

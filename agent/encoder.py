@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from .catalogue import GROUP_CHANNELS
 from .layers import Head, Layer
+from .operators import full_precision
 
 WIDTHS = (16, 32, 48, 64)  # At strides 2, 4, 8 and 16.
 MULTIPLE = 16  # Pictures are padded to a multiple of the coarsest stride.
@@ -48,9 +49,7 @@ class Encoder(nn.Module):
             hidden = level(hidden)
             context.append(hidden)
         groups = [head(x) for head, x in zip(self.heads, context[1:], strict=True)]
-        with torch.autocast(
-            tone.device.type, enabled=False
-        ):  # Half precision would blur fractions of a pixel.
+        with full_precision():
             return Encoding(tone, self.detail(tone).contiguous(), context, groups)
 
     def first_group(self, picture: Tensor) -> Tensor:

@@ -47,9 +47,12 @@ class Learner:
 
     def study(self, tuning: Tuning) -> None:
         """Works out the next step from memory. No weight changes until `commit`."""
-        losses, *parts = self._engine.call(torch.bfloat16, self.differentiate, self.draw(tuning))
-        sound = self.optimiser.prepare(tuning.learning_rate) & losses.isfinite().all()
-        smoothed = torch.lerp(self._losses, losses, torch.where(self._losses.any(), 0.05, 1))
+        self.solve(self.draw(tuning), tuning.learning_rate)
+
+    def solve(self, batch: Batch, rate: float) -> None:
+        losses, *parts = self._engine.call(torch.bfloat16, self.differentiate, batch)
+        sound = self.optimiser.prepare(rate) & losses.isfinite().all()
+        smoothed = torch.lerp(losses, self._losses, 0.95 * self._losses.any())
         self._losses = torch.where(sound, smoothed, self._losses)
         prototypes, usage = (
             torch.where(sound, new, old) for new, old in zip(parts, self._parts, strict=True)

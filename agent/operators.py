@@ -4,11 +4,20 @@ Fields are N×C×H×W, with x to the right and y down. A velocity has channels (
 per step: the point now at p was at p − v one step ago. Samples beyond the border repeat the border.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache, reduce
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+
+
+@contextmanager
+def full_precision() -> Iterator[None]:
+    """Only the networks may run in half precision. It would blur fractions of a pixel and lose small errors."""
+    with torch.autocast("cuda", enabled=False), torch.autocast("cpu", enabled=False):
+        yield
 
 
 @cache  # Never evicted: a captured CUDA graph goes on reading these tensors.
@@ -84,6 +93,7 @@ def windows(field: Tensor, radius: int) -> Tensor:
     return F.unfold(field, 2 * radius + 1, padding=radius).view(n, channels, -1, height, width)
 
 
+@full_precision()
 def blur(field: Tensor, radius: int) -> Tensor:
     """The mean over a square, with zeros beyond the border."""
     channels, side = field.shape[1], 2 * radius + 1

@@ -1,5 +1,6 @@
 """Adam over one flat vector that all the weights are views of, so that a step is a few large operations."""
 
+from math import log
 from typing import NamedTuple
 
 import torch
@@ -75,13 +76,13 @@ class Optimiser:
         count = self.state["count"].add_(1)
         # The first steps are short, while the second moment is still a guess.
         size = finite * rate * (count / 20).clamp(max=1)
-        correction = (1 - MEMORY**count).sqrt() / (1 - MOMENTUM**count)
+        correction = (1 - (count * log(MEMORY)).exp()).sqrt() / (1 - (count * log(MOMENTUM)).exp())
         # A well-trained flow has less to gain from a step than to lose from its noise.
         ease = (1 + self._network.maturity / 400).rsqrt().clamp(min=0.02)
         for name, span in self._spans.items():
             gradient, change = self._gradient[span], self._change[span]
             mean, square, anchor = (self.state[key][span] for key in ("mean", "square", "anchor"))
-            gradient.mul_(torch.where(finite, (5 / norms[name]).clamp(max=1), 0))
+            gradient.mul_((5 / norms[name]).clamp(max=1).nan_to_num(0) * finite)
             mean.lerp_(gradient, 1 - MOMENTUM)
             square.mul_(MEMORY).addcmul_(gradient, gradient, value=1 - MEMORY)
             step = size * PACES[name].gain

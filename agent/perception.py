@@ -9,10 +9,10 @@ from torch import Tensor
 from . import interaction
 from .appearance import Meaning, grid_for
 from .camera import affine_field
-from .catalogue import GROUP_CHANNELS, GROUP_STRIDES, PARTS
+from .catalogue import FEATURES, GROUP_CHANNELS, GROUP_STRIDES, PARTS, ROLES
 from .encoder import Encoding
 from .network import Network
-from .operators import blur, energy, length, resize, shrink, warp
+from .operators import blur, energy, in_frame, length, resize, shrink, warp, weighted_mean
 from .predictor import EVIDENCE, PLAN, Pictures, gather_evidence, render, update_backdrop
 from .surprise import surprise
 from .tuning import Transport
@@ -79,22 +79,23 @@ def blank(height: int, width: int, device: torch.device) -> Percept:
     sight = Sight(
         encoding, picture, pictures, age, zeros(2, 1), flows, pair, pair, pair, cell, zeros(EVIDENCE)
     )
-    grid = cell.new_zeros(1, 1, *grid_for(height, width))
-    psi, drift, history = (
-        grid.repeat(PARTS - 1, PARTS - 1, 1, 1),
-        grid.repeat(1, 2, 1, 1),
-        grid.repeat(1, 3, 1, 1),
-    )
-    things = Things(grid, grid, Meaning(grid, grid, grid, grid), drift, drift, psi, history)
-    return Percept(sight, Outlook(zeros(PLAN), picture, cell, pair), things, age)
+    rows, columns = grid_for(height, width)
+
+    def on_grid(channels: int, batch: int = 1) -> Tensor:
+        return cell.new_zeros(batch, channels, rows, columns)
+
+    meaning = Meaning(*map(on_grid, (PARTS, PARTS - 1, PARTS, len(ROLES))))
+    states = on_grid(2), on_grid(2), on_grid(PARTS - 1, PARTS - 1), on_grid(3)
+    things = Things(cell.new_zeros(1, 3, 2 * rows, 2 * columns), on_grid(FEATURES), meaning, *states)
+    return Percept(sight, Outlook(zeros(PLAN), picture, cell, pair), things, cell.new_zeros(len(SUMMARY)))
 
 
-def _continues(now: Tensor, aligned: Tensor) -> Tensor:
-    """0 at a scene cut: when even the best alignment leaves much of the picture unexplained."""
-    now, aligned = (shrink(x, 4) for x in (now, aligned))
-    gain = (now.mean() + 0.01) / (aligned.mean() + 0.01)
-    unexplained = length(now - aligned * gain) > 0.12 * now.mean() + 0.05
-    return ((unexplained.float().mean() < 0.35) & (gain.log().abs() < 0.7)).float()
+def _continues(now: Tensor, aligned: Tensor, travel: Tensor) -> Tensor:
+    """0 at a scene cut: when the light jumps, or the best alignment leaves much of the picture unexplained."""
+    now, aligned, framed = shrink(now, 4), shrink(aligned, 4), in_frame(travel / 4)
+    level, past_level = (weighted_mean(x, framed) + 0.01 for x in (now, aligned))
+    unexplained = length(now - aligned * (level / past_level)) > 0.12 * level + 0.05
+    return ((weighted_mean(unexplained, framed) < 0.55) & ((level / past_level).log().abs() < 0.7)).float()
 
 
 def see(
@@ -104,11 +105,10 @@ def see(
     encoding = network.encoder(picture)
     motion = network.velocities(encoding, last.encoding)
     flow = motion.flow * differs
-    aligned = warp(last.pictures.now, flow)
-    keep = _continues(picture, aligned) * last.age.clamp(max=1)
-    flow, aligned, moves = flow * keep, torch.lerp(picture, aligned, keep), keep * differs
+    aligned, travel = warp(last.pictures.now, flow), shrink(flow, 4)
+    keep = _continues(picture, aligned, travel) * last.age.clamp(max=1)
+    flow, travel, aligned, moves = flow * keep, travel * keep, torch.lerp(picture, aligned, keep), keep * differs
 
-    travel = shrink(flow, 4)
     velocity, camera = travel / pace, affine_field(motion.camera * (moves / pace), travel)
     previous, last_change = warp(torch.cat([last.velocity, last.change], 1), travel / 4).split(2, 1)
     age = (last.age * keep + 1).clamp(max=3)

@@ -22,7 +22,7 @@ def surprise(miss: Tensor, usual: Tensor, velocity: Tensor, keep: Tensor) -> tup
     expected = dilate(dilate(torch.maximum(place, thing))) + _FLOOR
     ratio = (error / (2 * expected)).square().square()
     followers = [
-        torch.lerp(level, error, torch.where(error > level, rise, fall))
+        torch.lerp(level, error, fall + (rise - fall) * (error > level))
         for level, rise, fall in zip((place, thing), _RISE, _FALL, strict=True)
     ]
     return ratio / (1 + ratio), torch.cat(followers, 1)

@@ -1,0 +1,115 @@
+"""What can be shown of the GPU path without a GPU, and the check that needs one."""
+
+import subprocess
+import sys
+from itertools import islice
+from pathlib import Path
+
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+from ownflow.agent import Agent, Tuning
+from ownflow.agent.engines import Engine
+from ownflow.agent.learner import Learner
+from ownflow.agent.network import Network
+from ownflow.agent.perception import blank, perceive
+from ownflow.agent.scenes import Cutouts
+
+META = torch.device("meta")
+CHECK = Path(__file__).parents[2] / "scripts" / "check_gpu.py"
+
+
+class OnlyOnDevice(TorchDispatchMode):
+    """Tensors on the meta device have no values, so reading one on the host or shaping by one raises as well."""
+
+    def __init__(self):
+        super().__init__()
+        self.operations = 0
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        result = function(*args, **(kwargs or {}))
+        tensors = [leaf for leaf in tree_leaves((args, kwargs, result)) if isinstance(leaf, torch.Tensor)]
+        assert all(tensor.device == META for tensor in tensors), function
+        self.operations += 1
+        return result
+
+
+@pytest.fixture(scope="module")
+def warm():
+    """An agent with memories and a label, its last frame, and a batch of each sort."""
+    agent = Agent("cpu")
+    for shot in islice(Cutouts((96, 64)), 5):
+        agent.step(shot.frame)
+    agent.teach("thing", 40, 30)
+    batches = [agent._learner.draw(Tuning())]
+    agent.step(shot.frame)
+    batches.append(agent._learner.draw(Tuning()))
+    assert {batch.rehearsal is None for batch in batches} == {True, False}
+    return agent, torch.tensor(shot.frame), batches
+
+
+@pytest.mark.parametrize("breach", [lambda x: x.item(), torch.nonzero, lambda x: x + torch.tensor(1.0)])
+def test_the_guard_catches_each_kind_of_breach(breach):
+    value = torch.ones(1, device=META)
+    with pytest.raises((AssertionError, RuntimeError, NotImplementedError)), OnlyOnDevice():
+        breach(value)
+
+
+def test_the_step_never_waits_for_the_device_and_makes_no_tensor_elsewhere(warm):
+    agent, frame, batches = warm
+    network = Network().to(META)
+    learner = Learner(network, agent._teacher, Engine(META), None)
+    frame, batches, one = tree_map_only(torch.Tensor, lambda x: x.to(META), (frame, batches, torch.ones(())))
+    with OnlyOnDevice() as guard:
+        percept = blank(64, 96, META)
+        for transport in ("eq16", "eq15"):
+            percept = perceive(network, transport, percept, frame, one, one)
+        for batch in batches:
+            learner.solve(batch, 1e-3)
+            learner.commit()
+    assert guard.operations > 5000
+
+
+def test_a_percept_has_the_shapes_of_the_blank_one_so_one_graph_serves_every_frame(warm):
+    agent, frame, _ = warm
+    first, one = blank(64, 96, agent.device), torch.ones(())
+    second = perceive(agent.network, "eq16", first, frame, one, one)
+    assert [(x.shape, x.dtype) for x in tree_leaves(first)] == [(x.shape, x.dtype) for x in tree_leaves(second)]
+
+
+def test_mixed_precision_keeps_results_in_float32_and_close(warm):
+    agent, frame, batches = warm
+    one = torch.ones(())
+    last = perceive(agent.network, "eq16", blank(64, 96, agent.device), frame, one, one)
+    exact = perceive(agent.network, "eq16", last, frame.roll(2, 1), one, one)
+    with torch.autocast("cpu", torch.float16):
+        mixed = perceive(agent.network, "eq16", last, frame.roll(2, 1), one, one)
+    assert {x.dtype for x in tree_leaves(mixed)} == {torch.float32}
+    assert (mixed.sight.flow - exact.sight.flow).abs().mean() < 0.02
+    for batch in batches:
+        losses = agent._learner.differentiate(batch)[0]
+        with torch.autocast("cpu", torch.bfloat16):
+            results = agent._learner.differentiate(batch)
+        assert {x.dtype for x in results} == {torch.float32}
+        torch.testing.assert_close(results[0], losses, rtol=0.2, atol=0.05)
+
+
+def check(*arguments):
+    """The check runs with every library that a bare GPU machine lacks made unimportable."""
+    absent = ["av", "fastapi", "uvicorn", "websockets", "h5py", "typer", "rich", "pydantic", "skimage"]
+    code = f"import runpy, sys; sys.modules.update(dict.fromkeys({absent})); runpy.run_path({str(CHECK)!r}, None, '__main__')"
+    return subprocess.run([sys.executable, "-c", code, *arguments], capture_output=True, text=True)
+
+
+def test_the_gpu_check_needs_no_web_or_video_library():
+    result = check("--device", "cpu", "--frames", "5", "--sizes", "96x64")
+    assert result.returncode == 0, result.stderr
+    assert "steps a second" in result.stdout
+
+
+@pytest.mark.gpu
+def test_the_gpu_agrees_with_the_cpu():
+    result = check("--sizes", "640x480")
+    assert result.returncode == 0, result.stdout + result.stderr

@@ -1,0 +1,105 @@
+"""Eqs. 17-25: their values, the useless minima of the printed forms, and that the repairs remove those."""
+
+import pytest
+import torch
+
+from ownflow.agent import affordance, grouping, objective
+from ownflow.agent.appearance import read_out
+
+Y, X = torch.meshgrid(torch.arange(12.0), torch.arange(20.0), indexing="ij")
+ONES, REST = torch.ones(1, 1, 12, 20), torch.zeros(1, 2, 12, 20)
+
+
+def noise(channels, seed=0):
+    return torch.randn(1, channels, 12, 20, generator=torch.Generator().manual_seed(seed))
+
+
+def test_a_is_half_the_squared_residual():
+    assert objective.conjugation(3 * ONES, ONES, REST, ONES) == pytest.approx(2, rel=0.01)
+
+
+def test_horn_and_schuncks_term_of_a_shear():
+    assert objective.roughness(torch.stack([2 * Y, 3 * X])[None]) == pytest.approx(4 + 9)
+
+
+def test_e_charges_the_same_for_a_sharp_border_as_for_a_blurred_one():
+    sharp, blurred = (torch.stack([4 * step, 0 * X])[None] for step in ((X > 9).float(), ((X - 8) / 4).clamp(0, 1)))
+    assert objective.regularity(sharp, 0 * ONES) == pytest.approx(objective.regularity(blurred, 0 * ONES).item(), rel=0.02)
+    assert objective.regularity(sharp, 0 * ONES) > 4 * objective.regularity(REST, 0 * ONES)
+    assert objective.regularity(REST, ONES) > objective.regularity(REST, 0 * ONES)
+
+
+def test_r_is_the_root_of_the_squared_error_where_it_is_measured():
+    forecast = torch.zeros(1, 3, 12, 20)
+    forecast[:, 0] = 0.5
+    assert objective.prediction_error(forecast, 0 * forecast, ONES * (X < 5)) == pytest.approx(0.25, rel=1e-3)
+
+
+def test_eq_22_weighs_the_three_terms():
+    assert objective.total(*torch.tensor([1.0, 2, 3]), torch.tensor([1, 10, 100])) == 321
+
+
+def test_fading_features_beat_the_printed_a_but_not_the_repaired_one():
+    now, before = noise(4, 0), noise(4, 1)
+    printed, repaired = (
+        term(now / 5, before / 5, REST, ONES) / term(now, before, REST, ONES)
+        for term in (objective.conjugation, objective.group_conjugation)
+    )
+    assert printed == pytest.approx(1 / 25)
+    assert repaired == pytest.approx(1, rel=0.01)
+
+
+def test_the_scale_floor_charges_only_for_faded_or_repeated_channels():
+    assert objective.scale_floor(noise(4)) == 0
+    assert objective.scale_floor(noise(4) / 1000) > 0.9
+    assert objective.scale_floor(noise(1).repeat(1, 4, 1, 1)) > 0.05
+
+
+def test_colour_conjugation_forgives_exposure_and_a_point_hidden_in_one_neighbour():
+    scene, other = noise(3, 0), noise(3, 1)
+    assert objective.colour_conjugation(scene, scene + 1, scene - 1, REST, REST)[0][..., 3:-3, 3:-3].max() < 0.06
+    error, seen = objective.colour_conjugation(scene, other, scene, REST, REST)
+    assert error.max() < 0.06
+    assert seen.mean() < 0.01
+    assert objective.colour_conjugation(scene, other, other, REST, REST)[0].mean() > 1
+
+
+def test_separation_prefers_features_that_single_out_the_mover():
+    mover = ONES * (X < 6)
+    movers = torch.cat([mover, 0 * mover], 1)
+    distinct, constant = torch.cat([mover, 1 - mover], 1), torch.cat([ONES, 0 * ONES], 1)
+    assert grouping.separation(distinct, movers, ONES) < 0.02
+    assert grouping.separation(constant, movers, ONES) > 1.5
+
+
+def test_a_new_kind_takes_an_idle_part_and_known_kinds_keep_theirs():
+    kinds = torch.eye(6)
+    _, prototypes, usage = grouping.assign_parts(kinds[[0, 5]], kinds[:3], torch.tensor([0.5, 0.0, 0.5]))
+    torch.testing.assert_close(prototypes, kinds[[0, 5, 2]])
+    _, unchanged, _ = grouping.assign_parts(kinds[[4]], prototypes, usage)
+    torch.testing.assert_close(unchanged, prototypes)
+
+
+def best(loss):
+    """The constant in [0, 1] with the smallest loss."""
+    return min(torch.linspace(0, 1, 51).tolist(), key=lambda value: float(loss(value * ONES)))
+
+
+@pytest.mark.parametrize("busy", [0, 0.2, 0.4])
+def test_eq_24_measures_how_often_a_thing_interacts_where_the_printed_form_is_always_one(busy):
+    history = torch.cat([0 * ONES, ONES * (X < 20 * busy), 0 * ONES], 1)
+    assert best(lambda psi: ((1 - psi) * ONES).mean()) == 1
+    found = best(lambda psi: affordance.affordance_implication(psi, ONES, history, ONES))
+    assert found == pytest.approx(busy / affordance.CHARGE, abs=0.011)
+
+
+def test_eq_25_gives_a_thing_the_role_that_it_had():
+    parts, roles = torch.cat([0 * ONES, ONES], 1), torch.full((1, 4, 12, 20), 0.5, requires_grad=True)
+    for history, role in ((torch.cat([0 * ONES, ONES, 0 * ONES], 1), 1), (torch.zeros(1, 3, 12, 20), 3)):
+        (slope,) = torch.autograd.grad(affordance.role_implication(roles, parts, history, ONES), roles)
+        assert (slope.sum((0, 2, 3)) < 0).tolist() == [k == role for k in range(4)]
+
+
+def test_eq_19_is_a_linear_combination():
+    combined = read_out(torch.stack([X, Y])[None], torch.tensor([[2.0, -1.0]]))
+    torch.testing.assert_close(combined[0, 0], 2 * X - Y)

@@ -1,0 +1,33 @@
+import cv2
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
+
+from ownflow.agent.memory import Memory
+from ownflow.agent.regions import components, find_movers
+
+
+@given(arrays(bool, array_shapes(min_dims=2, max_dims=2, max_side=14), elements=st.booleans(), fill=st.nothing()))
+def test_components_agree_with_opencv(mask):
+    count, theirs = cv2.connectedComponents(mask.astype(np.uint8), connectivity=4)
+    ours = components(mask)
+    assert np.array_equal(ours > 0, mask)
+    assert len(set(ours[mask])) == len(set(zip(ours[mask], theirs[mask], strict=True))) == count - 1
+
+
+def test_touching_things_that_move_apart_are_two_movers():
+    drift = np.zeros((2, 30, 40), np.float32)
+    drift[1, 5:15, 5:15], drift[1, 5:15, 15:21] = 3, -3
+    assert find_movers(drift, 0).sum((1, 2)).tolist() == [100, 60, 0, 0]
+
+
+def test_memory_stays_bounded_and_keeps_both_old_and_new():
+    memory = Memory("view", recent=4, lasting=40, turnover=0.01, rng=np.random.default_rng(0))
+    for time in range(4000):
+        memory.add({"time": time})
+    kept = [record["time"] for record in memory.lasting.values()]
+    assert len(kept) == 40
+    assert min(kept) < 1000
+    assert max(kept) > 3000
+    assert all(memory.draw(recent_share=1)["time"] > 3950 for _ in range(20))
