@@ -60,7 +60,8 @@ class Address:
     @property
     def redacted(self) -> str:
         login = f"{HIDDEN}@" if self.user or self.password else ""
-        return f"{self.scheme}://{login}{self._authority}{_mask(self.path)}{self.query and '?' + HIDDEN}"
+        path = f"/{HIDDEN}" if "@" in self.path else _mask(self.path)  # It may be the rest of a password.
+        return f"{self.scheme}://{login}{self._authority}{path}{self.query and '?' + HIDDEN}"
 
     @property
     def identity(self) -> str:

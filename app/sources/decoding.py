@@ -9,15 +9,16 @@ from typing import Any
 import av
 from av.container import InputContainer
 from av.stream import Disposition
-from av.video.frame import PictureType
 
 from ..errors import UserError
+from .damage import Damage
 from .frames import DEFAULT_INTERVAL, MAX_PIXELS, Picture, check_size
 from .rendering import Renderer
 from .timing import Backlog, Timeline
 
 _PROBING = {"max_pixels": str(2 * MAX_PIXELS)}  # Looser, so that a refusal can name the size.
 _ONE_THREAD_PIXELS = 1920 * 1088  # Each further thread holds a camera's picture back by one more frame.
+_LONGEST_SKIP = 8  # Pictures. More make a cut.
 _TEXT_CODECS = ("ansi", "bintext", "xbin", "idf")  # FFmpeg would film a text file.
 
 
@@ -59,12 +60,13 @@ class Decoder:
         self._timeline = Timeline(self.interval)
         self._packet_timeline = Timeline(self.interval)
         self._packet_time = 0.0
+        self._idle_since = time.monotonic()
         self._backlog = Backlog()
         self._skipped = 0
         self._skipping = False
         self._layout: tuple[int, int, str] | None = None
         self._renderer = Renderer()
-        self._damaged = True  # Until the first keyframe.
+        self._damage = Damage()
         self._cut = True
 
         codec = self.stream.codec_context
@@ -91,7 +93,7 @@ class Decoder:
                 self._timeline.advance(stamp, None if self._recorded else arrival),
                 captured_at,
                 cut=self._cut,
-                damaged=self._damaged,
+                damaged=self._damage.present,
                 recorded=self._recorded,
                 skipped=self._skipped,
             )
@@ -103,10 +105,9 @@ class Decoder:
         except av.error.EOFError:
             return []
         except av.FFmpegError:
-            self._damaged = True
+            self._damage.sent(packet, failed=True)
             return []
-        if packet is not None and packet.is_corrupt:
-            self._damaged = True
+        self._damage.sent(packet, failed=False)
         return frames
 
     def _keep_up(self, packet: av.Packet) -> list[av.VideoFrame]:
@@ -116,21 +117,20 @@ class Decoder:
             self._skipping = True
         elif self._skipping and packet.is_keyframe:
             self.stream.codec_context.flush_buffers()
-            self._skipping, self._cut = False, True
+            self._skipping = False
+            self._cut |= self._skipped > _LONGEST_SKIP
         self._skipped += self._skipping
         frames = [] if self._skipping else self._decode(packet)
         stamp = float(packet.dts * packet.time_base) if self._stamped and packet.dts is not None else None
         before, self._packet_time = self._packet_time, self._packet_timeline.advance(stamp)
-        self._backlog.add(time.monotonic() - started, self._packet_time - before)
+        covered = max(self._packet_time - before, started - self._idle_since)  # A stated rate may be wrong.
+        self._idle_since = time.monotonic()
+        self._backlog.add(self._idle_since - started, covered)
         return frames
 
     def _inspect(self, frame: av.VideoFrame) -> None:
-        """Damage spreads to each picture that is predicted from a damaged one, with no flag on those."""
         layout = (frame.width, frame.height, frame.format.name)
         if layout != self._layout:
             self._layout, self._cut = layout, True
             self._renderer = Renderer.of(frame, self.stream.sample_aspect_ratio)
-        if frame.is_corrupt:
-            self._damaged = True
-        elif self._damaged and (frame.key_frame or frame.pict_type == PictureType.I):
-            self._damaged, self._cut = False, True
+        self._cut |= self._damage.healed_by(frame)

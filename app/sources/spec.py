@@ -83,7 +83,9 @@ def _check_text(source: str, *login: str) -> None:
     if len(whole) > MAX_SOURCE_LENGTH:
         raise UserError(f"a source may have {MAX_SOURCE_LENGTH} characters, got {len(whole)}")
     if any(unicodedata.category(character) in ("Cc", "Cs") for character in whole):
-        raise UserError("the source holds a line break or another control character")
+        raise UserError(
+            "the source holds a line break, another control character or bytes that are not UTF-8"
+        )
 
 
 def _local(text: str) -> SourceSpec:

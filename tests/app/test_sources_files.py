@@ -1,6 +1,7 @@
 """Files and folders read as a player shows them. The player is the ffmpeg program."""
 
 import subprocess
+from itertools import pairwise
 
 import av
 import cv2
@@ -47,6 +48,7 @@ def distance(frames, played):
         ("grey.mkv", "-c:v ffv1 -pix_fmt gray", (160, 120)),
         ("ten bit.mp4", f"{H265} -pix_fmt yuv420p10le", (160, 120)),
         ("vp9.webm", "-c:v libvpx-vp9 -deadline realtime", (160, 120)),
+        ("av1.mkv", "-c:v libaom-av1 -cpu-used 8 -usage realtime", (160, 120)),
         ("reordered.mp4", "-c:v libx264 -bf 3", (160, 120)),
         ("bare.h264", H264, (160, 120)),
         ("moving.gif", "", (160, 120)),
@@ -133,21 +135,24 @@ def test_a_truncated_file_gives_what_it_has_and_says_so(tmp_path, name, muxing):
     assert f"{name} is truncated" in warnings[0]
 
 
-@pytest.mark.parametrize("encoding", [H264, H265])
-@pytest.mark.parametrize("lost", [slice(0, 5), slice(20, 21)], ids=["joined late", "lost a packet"])
-def test_no_wrong_picture_passes_as_good(tmp_path, encoding, lost):
-    clip = make_clip(tmp_path / "clip.ts", "320x240", 1.5, encoding=encoding)
-    whole, _ = read(clip)
+@pytest.mark.parametrize(
+    "encoding",
+    [H264, H265, "-c:v libx264 -g 15 -bf 2", f"{H264} -intra-refresh 1"],
+    ids=["H.264", "H.265", "reordered", "refreshed in bands"],
+)
+def test_after_a_late_join_or_a_lost_packet_no_wrong_picture_passes_as_good(tmp_path, encoding):
+    clip = make_clip(tmp_path / "clip.ts", "320x240", 2, encoding=encoding)
+    truth = {frame.rgb.tobytes() for frame in read(clip)[0]}
     with av.open(clip) as container:
         starts, data = [packet.pos for packet in container.demux()], clip.read_bytes()
-    first, last = (starts[20] + 188, starts[20] + 376) if lost.start else (starts[0], starts[lost.stop])
-    clip.write_bytes(data[:first] + data[last:])
-    frames, _ = read(clip)
-    good = [frame for frame in frames if not frame.damaged]
-    truth = {frame.rgb.tobytes() for frame in whole}
-    assert all(frame.rgb.tobytes() in truth for frame in good)
-    assert 30 <= len(good) < 45
-    assert good[-15 if lost.start else 0].cut
+    losses = [(starts[0], starts[5])] + [(starts[n] + 188, starts[n] + 376) for n in (15, 16, 20)]
+    for first, last in losses:
+        clip.write_bytes(data[:first] + data[last:])
+        frames, _ = read(clip)
+        good = [frame for frame in frames if not frame.damaged]
+        assert 15 <= len(good) < 60
+        assert [frame.rgb.tobytes() in truth for frame in good] == [True] * len(good)
+        assert all(frame.cut for before, frame in pairwise(frames) if before.damaged and not frame.damaged)
 
 
 @pytest.mark.parametrize(

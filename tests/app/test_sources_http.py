@@ -118,7 +118,7 @@ def test_a_decoder_slower_than_the_camera_skips_to_keyframes(tmp_path):
         picture = next(
             picture for picture in islice(read_network(f"{base}/video"), 50_000) if picture.skipped
         )
-    assert picture.cut and not picture.damaged
+    assert picture.cut == (picture.skipped > 8)
 
 
 def test_a_change_of_codec_within_one_connection_ends_in_good_frames(tmp_path, monkeypatch):

@@ -121,6 +121,7 @@ def test_any_text_is_a_named_source_or_a_one_line_refusal(start, rest, allow_fil
     [
         "rtsp://admin:hunter2@cam/live",
         "rtsp://admin:a?b/hunter2@cam/live",
+        "rtsp://admin:a@b.c/hunter2@cam/live",
         "http://cam/video?token=hunter2",
         "http://cam/video?user=me@mail.test&x=hunter2",
         "http://cam/video?hunter2",
