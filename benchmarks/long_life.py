@@ -10,7 +10,7 @@ from itertools import count, cycle, islice
 from typing import TYPE_CHECKING
 
 import numpy as np
-import psutil  # type: ignore[import-untyped]
+import psutil
 
 from ownflow.agent import CATALOGUE
 from ownflow.agent.scenes import BarberPole, Cutouts, Sensor, Shot, Tabletop
