@@ -57,4 +57,4 @@ def control_maps(shot: Shot, parts: np.ndarray, traces: Mapping[str, np.ndarray]
 
 def strength(picture: np.ndarray, mask: np.ndarray) -> float:
     """The mean over a thing of a map's largest channel, rounded so that equal values tie at any area."""
-    return round(float(picture[mask].max(axis=-1).mean(dtype=np.float64)), 9)
+    return round(float(picture[mask].max(axis=-1).mean(dtype=np.float64)), 5)
