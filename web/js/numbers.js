@@ -13,6 +13,8 @@ export const signed = (value, digits) => (value > 0 ? "+" : "") + fixed(value, d
 
 export const whole = (value) => (Number.isFinite(value) ? Math.round(value).toLocaleString("en") : "–");
 
+export const perSecond = (rate) => fixed(rate, rate > 0 && rate < 9.95 ? 1 : 0);
+
 export const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
 
 /** Three significant digits, for values of any size. */

@@ -14,7 +14,7 @@ export const INITIAL = Object.freeze({
   stream: null,
   view: View.SINGLE,
   overlay: "flow",
-  strength: 90,
+  strength: 85,
   outlines: true,
   theme: null,
   choices: {},

@@ -30,7 +30,7 @@ ${overlay}
 void main() {
   // The video fades towards a dim blue-grey, so that every colour on top of it means something.
   vec3 video = texture(frame, uv).rgb;
-  vec3 backdrop = mix(video, vec3(0.34, 0.39, 0.5) * dot(video, vec3(0.299, 0.587, 0.114)), strength);
+  vec3 backdrop = mix(video, vec3(0.42, 0.46, 0.56) * dot(video, vec3(0.299, 0.587, 0.114)), strength);
   vec4 over = overlay(uv * frameSize);
   colour = vec4(mix(backdrop, over.rgb, over.a * strength), 1.0);
 }`;

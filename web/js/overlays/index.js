@@ -6,8 +6,8 @@
  * - `keys(settings)`: the fields that it needs, which arrive decoded as a scene's `inputs`;
  * - `sentence(settings)`: what it shows, in plain words;
  * - `paint(scene)`, `read(scene)` for the values at `scene.point`, and `legend(…)` → `{ node, update(scene) }`;
- * - optionally `dragged`, the slider that a drag across the picture moves, and `opaque(settings)`, true when
- *   the strength has no effect.
+ * - optionally `remark(scene)`, which says why the picture is empty; `dragged`, the slider that a drag across the
+ *   picture moves; and `opaque(settings)`, true when the strength has no effect.
  */
 
 import { thingsOf } from "../state.js";

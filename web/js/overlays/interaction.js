@@ -3,7 +3,7 @@ import { HEAT, heatCss } from "../draw/palette.js";
 import { range } from "../numbers.js";
 import { dot, rampLegend } from "./legends.js";
 import { channelCount, numbered } from "./options.js";
-import { paintHeat, partColour, partName, readChannels } from "./shares.js";
+import { isFaint, paintHeat, partColour, partName, readChannels } from "./shares.js";
 
 const partCount = (catalogue) => channelCount(catalogue.parts);
 
@@ -30,6 +30,7 @@ export const interaction = {
   sentence: () =>
     "A thing glows when another has just struck, pushed or carried it. Pick a square to see one pair of parts.",
   paint: (scene) => paintHeat(scene, scene.settings.pair),
+  remark: ({ inputs: [field] }) => (isFaint(field) ? "Nothing has touched anything lately." : ""),
 
   legend({ catalogue, settings, choose }) {
     const count = partCount(catalogue);

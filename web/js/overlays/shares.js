@@ -8,6 +8,8 @@ import { channelCount, numbered } from "./options.js";
 
 const UNTINTED = "#3a3d45";
 const ROWS_SHOWN = 4;
+const FAINT = 0.2;
+const NO_INTERACTION_YET = "Nothing stands out yet. It first has to see things push or carry each other.";
 
 export const partName = (index) => (index ? `Part ${index}` : "Background");
 export const partColour = (index) => (index ? category(index - 1) : UNTINTED);
@@ -21,6 +23,9 @@ export function paintHeat({ easel, inputs: [field], strength }, channel = "all")
   easel.shade(shaders.HEAT, { field, strength, ...channels });
 }
 
+/** Whether these channels are too weak everywhere to be seen. */
+export const isFaint = (field, channels = range(field.planes)) => channels.every((plane) => field.peak(plane) < FAINT);
+
 /** Rows for the chosen channel, or else for the largest few. */
 export function readChannels(values, channel, nameOf, most = ROWS_SHOWN) {
   const largest = range(values.length).sort((a, b) => values[b] - values[a]);
@@ -29,7 +34,7 @@ export function readChannels(values, channel, nameOf, most = ROWS_SHOWN) {
 }
 
 /** An overlay of a field with named channels. With `colourOf`, all show at once, each in its own colour. */
-function channelled({ id, optionLabel, nameOf, colourOf, ends, ...description }) {
+function channelled({ id, optionLabel, nameOf, colourOf, ends, whenFaint, ...description }) {
   const mixes = (settings) => colourOf && settings.channel === "all";
   const channelsOf = (spec) => range(channelCount(spec));
   const tintOf = (colour) => (colour === UNTINTED ? [0, 0, 0, 0] : [...bytesOf(colour).map((byte) => byte / 255), 1]);
@@ -45,6 +50,11 @@ function channelled({ id, optionLabel, nameOf, colourOf, ends, ...description })
       if (!mixes(settings)) return paintHeat(scene, settings.channel);
       const tints = channelsOf(catalogue[id]).map((index) => tintOf(colourOf(index, catalogue[id])));
       return easel.shade(shaders.MIXTURE, { field: inputs[0], strength, tints });
+    },
+
+    remark({ inputs: [field], catalogue: { [id]: spec } }) {
+      const tinted = channelsOf(spec).filter((index) => colourOf?.(index, spec) !== UNTINTED);
+      return isFaint(field, tinted) ? whenFaint : "";
     },
 
     legend: ({ settings, catalogue: { [id]: spec } }) => ({
@@ -67,6 +77,7 @@ export const parts = channelled({
   optionLabel: "Part",
   nameOf: partName,
   colourOf: partColour,
+  whenFaint: "Nothing stands out yet. It finds kinds of thing by watching them move.",
   ends: ["0: not this part", "1: this part"],
 });
 
@@ -78,6 +89,7 @@ export const affordance = channelled({
   sentence: () => "Things glow if their kind tends to push, carry or be pushed here, even while they lie still.",
   optionLabel: "Part",
   nameOf: partName,
+  whenFaint: NO_INTERACTION_YET,
   ends: ["0: left alone", "1: often involved"],
 });
 
@@ -91,6 +103,7 @@ export const roles = channelled({
   optionLabel: "Role",
   nameOf: roleName,
   colourOf: roleColour,
+  whenFaint: NO_INTERACTION_YET,
   ends: ["0: never", "1: usually"],
 });
 

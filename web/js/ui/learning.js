@@ -2,7 +2,7 @@
 
 import { el, refill, setText } from "../dom.js";
 import { Trend } from "../frames/trend.js";
-import { brief, clamp, fixed, signed, whole } from "../numbers.js";
+import { brief, clamp, fixed, perSecond, signed, whole } from "../numbers.js";
 import { statusOf } from "../state.js";
 import { Chart } from "./chart.js";
 import { facts } from "./widgets.js";
@@ -10,13 +10,16 @@ import { facts } from "./widgets.js";
 const TERMS = { S: "Total", A: "Travels with its flow", E: "Stays smooth", R: "Predicts what comes" };
 
 const RATES = [
-  ["camera fps", "Frames a second that the camera sends", ({ status }) => whole(status?.source_rate)],
-  ["learner fps", "Frames a second that the learner takes", ({ status }) => whole(status?.learner_rate)],
-  ["drawn fps", "Frames a second that this page draws", ({ player }) => whole(player.drawn.rate)],
+  ["camera fps", "Frames a second that the camera sends", ({ status }) => perSecond(status?.source_rate)],
+  ["learner fps", "Frames a second that the learner takes", ({ status }) => perSecond(status?.learner_rate)],
+  ["drawn fps", "Frames a second that this page draws", ({ player }) => perSecond(player.drawn.rate)],
   ["ms latency", "From a frame's arrival to its fields", ({ status }) => whole(status?.latency_ms)],
   ["dropped", "Frames that came while the learner was busy", ({ status }) => whole(status?.dropped)],
   ["Mbit/s", "What this page receives", ({ player }) => fixed(8e-6 * player.feed.bytes.rate, 1)],
 ];
+
+/** A frozen learner computes no losses. */
+const gaugesOf = (status) => ({ ...(status?.learning && status.losses), ...status?.health });
 
 function everyNumber(status) {
   const size = (pair) => pair?.join(" × ") ?? "–";
@@ -96,10 +99,11 @@ export class LearningPanel {
   #record(streams) {
     const known = this.#trends;
     this.#trends = new Map();
-    for (const { name, steps, seq, state, losses, health } of streams) {
+    for (const status of streams) {
+      const { name, steps, seq, state } = status;
       const was = known.get(name);
       const trend = was && steps >= was.steps ? was.trend : new Trend();
-      if (state === "running" && seq !== was?.seq) trend.add({ ...losses, ...health });
+      if (state === "running" && seq !== was?.seq) trend.add(gaugesOf(status));
       this.#trends.set(name, { trend, steps, seq });
     }
     this.#show();
@@ -120,7 +124,7 @@ export class LearningPanel {
     const status = statusOf(this.#parts.store.state);
     const trend = this.#trends.get(status?.name)?.trend ?? new Trend();
     const marked = this.#marked === null ? null : Math.round(this.#marked * (trend.points.length - 1));
-    const now = trend.points[marked] ?? { ...status?.losses, ...status?.health };
+    const now = trend.points[marked] ?? gaugesOf(status);
 
     const lines = ["prediction_psnr", "copy_psnr"];
     const [low, high] = this.#forecast.draw(

@@ -20,7 +20,7 @@ function keysOf(state) {
 
 function hintFor(state, overlay, scene) {
   if (state.tool === Tool.IGNORE) return "Drag over what it should ignore. Escape cancels.";
-  if (scene.inputs) return "";
+  if (scene.inputs) return overlay.remark?.(scene) ?? "";
   const moving = state.live && statusOf(state)?.state === "running";
   return moving
     ? `Waiting for ${overlay.title}…`
