@@ -37,7 +37,8 @@ PROBLEMS: dict[int | str, dict[str, Any]] = {
 
 def binary(*types: str) -> dict[str, Any]:
     """OpenAPI's description of a body of bytes."""
-    return {"content": {kind: {"schema": {"type": "string", "format": "binary"}} for kind in types}}
+    schema = {"type": "string", "format": "binary"}
+    return {"content": {kind: {"schema": {} if kind.endswith("json") else schema} for kind in types}}
 
 
 async def registry_of(connection: HTTPConnection) -> Registry:

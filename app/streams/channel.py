@@ -13,6 +13,8 @@ from ..worker.messages import Command, Crash, Frame, Remark, Reply, Report, Requ
 T = TypeVar("T")
 log = logging.getLogger(__name__)
 
+_START_SECONDS = 180.0  # Loading PyTorch from a cold disk, beside many other workers, can take minutes.
+
 
 class Channel:
     def __init__(self, name: str, link: Link, patience: float) -> None:
@@ -42,9 +44,10 @@ class Channel:
         self, on_report: Callable[[Report], None], on_frame: Callable[[Frame], None]
     ) -> NoReturn:
         """Deliver events until the worker ends or hangs, which raises `WorkerLost`."""
+        patience = max(self._patience, _START_SECONDS)
         try:
             while True:
-                async with asyncio.timeout(self._patience):
+                async with asyncio.timeout(patience):
                     event = await self._link.receive()
                 match event:
                     case Frame():
@@ -52,6 +55,7 @@ class Channel:
                     case Report() if event.busy_for > self._patience:
                         raise WorkerLost(f"the learner was stuck for {self._patience:g} s")
                     case Report():
+                        patience = self._patience if event.device else patience
                         on_report(event)
                     case Reply():
                         self._settle(event)
@@ -61,7 +65,7 @@ class Channel:
                         log.debug("%s: the worker's traceback:\n%s", self._name, event.trace)
                         raise WorkerLost(event.reason, event.cause)
         except TimeoutError:
-            raise WorkerLost(f"the worker did not answer for {self._patience:g} s") from None
+            raise WorkerLost(f"the worker did not answer for {patience:g} s") from None
         finally:
             self._open = False
             for number in self._pending:
