@@ -19,7 +19,7 @@ from .frames import Region, checked_frame, checked_regions, prepared
 from .gauges import Health
 from .learner import Learner
 from .lessons import By
-from .network import Network
+from .network import Network, Networks
 from .observer import Observer
 from .teacher import Teacher
 from .tuning import Tuning
@@ -47,8 +47,9 @@ class Agent:
         self.network = network.to(self.device)
         self._engine, rng = engine_for(self.device), np.random.default_rng(seed)
         self._observer = Observer(network, self._engine)
-        self._teacher = Teacher(network, rng)
-        self._learner = Learner(network, self._teacher, self._engine, rng)
+        networks = Networks.starting_from(network)
+        self._teacher = Teacher(networks, rng)
+        self._learner = Learner(networks, self._teacher, self._engine, rng)
         self._health = Health()
         self._ignored: tuple[Region, ...] = ()
         self._fields: Fields | None = None
@@ -72,6 +73,9 @@ class Agent:
         study, alongside = partial(learner.study, self.tuning), learn and learner.ready
         observation = self._engine.both(observe, study) if alongside else observe()
         fields = Fields(frame, observation.percept, self._teacher.rows(), self.labels, self._ignored)
+        if not all(map(math.isfinite, fields.summary.values())):
+            self.cut()
+            raise FloatingPointError("the fields are not finite; restore the agent from a checkpoint")
         self._health.record(fields.summary)
         if not learn or fields.summary["age"] == 1:
             learner.tracker.reset()
@@ -116,11 +120,11 @@ class Agent:
         if (moment := moment or latest) is None:
             raise ValueError("there is no frame to click on yet; call step first")
         index = self._teacher.teach(label, x, y, by, moment)
-        self._learner.tracker.reset()
         if index and by == "look" and moment is latest:
-            self._learner.tracker.start(
-                self._teacher.lessons[self._teacher.clicks[-1].lesson]["movers"][0] > 127, index
-            )
+            lesson = self._teacher.lessons[self._teacher.clicks[-1].lesson]
+            self._learner.tracker.start(lesson["movers"][0] > 127, index)
+        else:
+            self._learner.tracker.reset()
 
     def undo(self) -> None:
         """Takes back the last click."""

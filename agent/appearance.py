@@ -19,6 +19,7 @@ from .operators import length
 WIDTHS = (24, 32, 48, 64)
 GRID_AREA = 80 * 60
 ALIKE, SHARPNESS = 0.6, 12.0  # Features of one kind have a cosine above ALIKE.
+IDLE = 0.01  # A part that moves in a smaller share of views than this hardly shows, and may be taken over.
 
 
 def grid_for(height: int, width: int) -> tuple[int, int]:
@@ -89,7 +90,7 @@ class Meanings(nn.Module):
         self.head = Head(FEATURES, PARTS + len(ROLES), gain=0.3)
 
     def forward(self, features: Tensor) -> Meaning:
-        odds = likeness(features.detach(), self.prototypes)
+        odds = likeness(features.detach(), self.prototypes) - 7 * (self.usage < IDLE)[:, None, None]
         kinds = odds.softmax(1)
         thing = odds.amax(1, keepdim=True).sigmoid()
         parts = torch.cat([1 - thing, kinds * thing], 1)

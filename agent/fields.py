@@ -29,10 +29,11 @@ class Moment:
     padded: tuple[int, int]  # The height and width that `glance` and `drift` cover.
     glance: np.ndarray
     drift: np.ndarray
+    stir: np.ndarray
     camera_speed: float
 
     def movers(self) -> np.ndarray:
-        return find_movers(self.drift, self.camera_speed)
+        return find_movers(self.drift, self.stir, self.camera_speed)
 
 
 class Fields(Mapping[str, np.ndarray]):
@@ -80,14 +81,8 @@ class Fields(Mapping[str, np.ndarray]):
     @cached_property
     def moment(self) -> Moment:
         things, (height, width) = self._percept.things, self._percept.sight.flow.shape[-2:]
-        drift = things.drift[0].cpu().numpy()
-        return Moment(
-            self["frame"], (height, width), to_bytes(things.glance[0]), drift, self.summary["camera_speed"]
-        )
-
-    def odds(self) -> Tensor:
-        """The log-odds of labels 1 and up, on the appearance grid."""
-        return label_odds(self._rows, self._percept.things.features, self._percept.things.meaning.roles)
+        arrays = to_bytes(things.glance[0]), things.drift[0].cpu().numpy(), things.stir[0, 0].cpu().numpy()
+        return Moment(self["frame"], (height, width), *arrays, self.summary["camera_speed"])
 
     def _compute(self, name: str) -> np.ndarray:
         spec, frame = CATALOGUE[name], self._arrays["frame"]
@@ -133,7 +128,8 @@ class Fields(Mapping[str, np.ndarray]):
         picture = self._percept.sight.pictures.now
         if not len(self._rows):
             return torch.zeros((1, 1, *picture.shape[-2:]), dtype=torch.uint8)
-        return outline(self.odds(), picture, self._percept.things.glance)[None, None]
+        things = self._percept.things
+        return outline(label_odds(self._rows, things.features, things.meaning.roles), picture, things.glance)[None, None]
 
 
 _RECIPES: dict[str, Callable[[Fields], Tensor]] = {

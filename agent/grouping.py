@@ -7,10 +7,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .appearance import ALIKE, likeness
+from .appearance import ALIKE, IDLE, likeness
 
-_COHERENT = 0.8  # A mover whose features agree less is probably two things, one carrying the other.
-_UNUSED, _DUPLICATE = 0.02, 0.8
+_COHERENT, _LOOKALIKES = 0.8, 5
+_DUPLICATE = 0.8
 
 
 def pool(field: Tensor, movers: Tensor) -> Tensor:
@@ -37,8 +37,19 @@ def separation(features: Tensor, movers: Tensor, known: Tensor) -> Tensor:
     return (torch.log1p(errors) * present).sum() / (present.sum() + 0.1)
 
 
-def assign_parts(means: Tensor, prototypes: Tensor, usage: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Draws K×C mover means to their nearest parts. Returns that loss, and the parts' next prototypes and usage.
+def singled_out(features: Tensor, movers: Tensor) -> Tensor:
+    """Which movers are things in the features' eyes: their cells agree, and not much else looks like them.
+
+    One whose cells disagree is probably two things, one carrying the other. One that looks like much of the
+    picture is a patch of background that parallax or an error set moving.
+    """
+    means = pool(features, movers)
+    lookalikes = (likeness(features, F.normalize(means, dim=1)) > 0).sum((0, 2, 3))
+    return (means.norm(dim=1) > _COHERENT) & (lookalikes < _LOOKALIKES * movers.sum((0, 2, 3)))
+
+
+def assign_parts(means: Tensor, things: Tensor, prototypes: Tensor, usage: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Draws the K×C means of the movers that are `things` to their nearest parts. Returns that loss, and the parts' next prototypes and usage.
 
     A part keeps its channel for as long as things of its kind move. A mover unlike every part takes over the
     least used channel, if that has fallen idle. Of two parts that have grown alike, the less used falls idle.
@@ -46,22 +57,21 @@ def assign_parts(means: Tensor, prototypes: Tensor, usage: Tensor) -> tuple[Tens
     directions = F.normalize(means, dim=1)
     cosines = (directions @ prototypes.T).float()
     nearest = cosines.amax(1)
-    loss = ((1 - nearest) * (nearest > ALIKE) * means.detach().norm(dim=1).square()).sum()
+    loss = ((1 - nearest) * (things & (nearest > ALIKE))).sum()
     with torch.no_grad():
-        coherent = means.norm(dim=1) > _COHERENT
-        member = ((cosines == nearest[:, None]) & (coherent & (nearest > ALIKE))[:, None]).float()
+        member = ((cosines == nearest[:, None]) & (things & (nearest > ALIKE))[:, None]).float()
         moved = member.amax(0)
         prototypes = prototypes + 0.05 * member.T @ directions
-        usage = torch.lerp(usage, moved, 0.004 * coherent.any().float())
+        usage = torch.lerp(usage, moved, 0.004 * things.any().float())
 
-        novel = (coherent & (nearest <= ALIKE)).float()
+        novel = (things & (nearest <= ALIKE)).float()
         first = novel * (novel.cumsum(0) == 1)
         idlest = (usage == usage.min()).float()
-        taken = idlest * (idlest.cumsum(0) == 1) * (usage < _UNUSED) * first.sum()
+        taken = idlest * (idlest.cumsum(0) == 1) * (usage < IDLE) * first.sum()
         prototypes = F.normalize(
             torch.lerp(prototypes, (first[None] @ directions).float(), taken[:, None]), dim=1
         )
-        usage = torch.lerp(usage, torch.full_like(usage, 1.5 * _UNUSED), taken)
+        usage = torch.lerp(usage, torch.full_like(usage, 2 * IDLE), taken)
 
         shadowed = ((prototypes @ prototypes.T > _DUPLICATE) & (usage[:, None] < usage[None])).any(1)
         return loss, torch.where(shadowed[:, None], prototypes.roll(1, 1), prototypes), usage * ~shadowed

@@ -9,7 +9,7 @@ from .fields import Fields
 from .glimpses import cut_glimpse, shows_motion, stack_glimpses, to_bytes
 from .learning import LOSSES, Batch, judge
 from .memory import Memory
-from .network import Network
+from .network import Networks
 from .observer import Observation
 from .optimiser import Optimiser
 from .regions import MOVERS
@@ -20,22 +20,19 @@ from .tuning import Tuning
 from .views import View, make_view, open_view
 
 _GLIMPSES = 3  # In each batch.
-_REAL_EVERY = 3  # Steps. In the others the flow learns from a rehearsal.
+REAL_EVERY = 3  # Steps. In the others the flow learns from a rehearsal.
 _VIEW_EVERY = 3  # Steps.
 
 
 class Learner:
-    def __init__(self, network: Network, teacher: Teacher, engine: Engine, rng: np.random.Generator) -> None:
-        self._network, self._teacher, self._engine, self._rng = network, teacher, engine, rng
-        # Three dozen weights, whose gradient would cost a tenth of the update.
-        network.encoder.detail.requires_grad_(False)
-        self.optimiser = Optimiser(network)
+    def __init__(self, networks: Networks, teacher: Teacher, engine: Engine, rng: np.random.Generator) -> None:
+        self._networks, self._teacher, self._engine, self._rng = networks, teacher, engine, rng
+        self.optimiser = Optimiser(networks.student, networks.published)
         self.glimpses = Memory("glimpse", recent=32, lasting=128, turnover=0.01, rng=rng)
         self.views = Memory("view", recent=24, lasting=96, turnover=0.03, rng=rng)
         self.tracker = Tracker()
         self.steps = 0
-        self._losses = network.maturity.new_zeros(len(LOSSES))
-        self._parts = network.meanings.prototypes, network.meanings.usage
+        self._losses = networks.student.maturity.new_zeros(len(LOSSES))
 
     @property
     def ready(self) -> bool:
@@ -46,22 +43,20 @@ class Learner:
         return dict(zip(LOSSES, self._losses.tolist(), strict=True))
 
     def study(self, tuning: Tuning) -> None:
-        """Works out the next step from memory. No weight changes until `commit`."""
+        """One optimiser step on the student, from memory. The published network waits for `commit`."""
         self.solve(self.draw(tuning), tuning.learning_rate)
 
     def solve(self, batch: Batch, rate: float) -> None:
         losses, *parts = self._engine.call(torch.bfloat16, self.differentiate, batch)
-        sound = self.optimiser.prepare(rate) & losses.isfinite().all()
+        sound = self.optimiser.step(rate) & losses.isfinite().all()
         smoothed = torch.lerp(losses, self._losses, 0.95 * self._losses.any())
         self._losses = torch.where(sound, smoothed, self._losses)
-        prototypes, usage = (
-            torch.where(sound, new, old) for new, old in zip(parts, self._parts, strict=True)
-        )
-        self._parts = prototypes, usage
+        for state, value in zip(self._networks.student.meanings.buffers(), parts, strict=True):
+            state.copy_(torch.where(sound, value, state))
 
     def differentiate(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
         with torch.enable_grad():
-            loss, verdict = judge(self._network, batch)
+            loss, verdict = judge(self._networks.student, batch)
         self.optimiser.differentiate(loss)
         return (
             torch.stack([verdict.losses[name].detach() for name in LOSSES]),
@@ -70,16 +65,16 @@ class Learner:
         )
 
     def commit(self) -> None:
-        self.optimiser.apply()
-        self._network.meanings.prototypes.copy_(self._parts[0])
-        self._network.meanings.usage.copy_(self._parts[1])
+        self.optimiser.publish()
+        for published, student in zip(*(network.meanings.buffers() for network in self._networks), strict=True):
+            published.copy_(student)
         self.steps += 1
         if self.steps % 200 == 0:
             self._teacher.refresh("role")  # Replay keeps the labels by look current, but not these.
 
     def draw(self, tuning: Tuning) -> Batch:
         glimpses = [self.glimpses.draw(recent_share=0.5) for _ in range(_GLIMPSES)]
-        real = self.steps % _REAL_EVERY == _REAL_EVERY - 1
+        real = self.steps % REAL_EVERY == REAL_EVERY - 1
         rehearsal = None if real else plan_rehearsal(glimpses[0], glimpses[1], self._rng)
         weights = torch.tensor([tuning.lambda_a, tuning.lambda_e, tuning.lambda_r], dtype=torch.float32)
         looks = torch.from_numpy(self._teacher.looks())
@@ -103,14 +98,12 @@ class Learner:
                 cut_glimpse(percept.sight, percept.sight, (0, 0), self._rng), worth_keeping=False
             )
 
-        due, looks = self.steps % _VIEW_EVERY == 0, self._teacher.looks()
-        if self.views and not (due or looks.any()):
+        due = self.steps % _VIEW_EVERY == 0
+        if self.views and not (due or self.tracker):
             return
         things = percept.things
-        movers, names, travel = fields.moment.movers(), np.zeros(MOVERS, int), things.travel[0].cpu().numpy()
-        if looks.any():
-            odds = fields.odds()[0].cpu().numpy() * looks[:, None, None]
-            names = self.tracker.name_movers(movers, travel, (odds.argmax(0) + 1) * (odds.max(0) > 0))
+        movers, travel = fields.moment.movers(), things.travel[0].cpu().numpy()
+        names = self.tracker.name_movers(movers, travel) if self.tracker and paces[1] else np.zeros(MOVERS, int)
         if not self.views or (due and paces[1] and movers.any()):
             glances = to_bytes(torch.cat([things.glance, last.things.glance if age > 1 else things.glance]))
             history = things.history[0].cpu().numpy()

@@ -91,8 +91,8 @@ def thing_losses(network: Network, view: View, looks: Tensor) -> Verdict:
 
     # With nothing moving there is nothing to oppose conjugation, so such a view teaches the features nothing.
     eventful, measure = movers.amax(), in_frame(view.travel) * known
-    state = network.meanings.prototypes, network.meanings.usage
-    parts, prototypes, usage = grouping.assign_parts(grouping.pool(features, movers), *state)
+    things, state = grouping.singled_out(features.detach(), movers), (network.meanings.prototypes, network.meanings.usage)
+    parts, prototypes, usage = grouping.assign_parts(grouping.pool(features, movers), things, *state)
     on_things = known * (1.1 - meaning.parts[:, :1])
     # A clicked frame comes without its history, and must not teach that its things were left alone.
     witnessed = on_things * view.witnessed

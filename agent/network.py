@@ -1,7 +1,8 @@
 """All the weights, and the configuration that a checkpoint stores with them."""
 
+from copy import deepcopy
 from importlib.resources import files
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import safetensors.torch
 import torch
@@ -48,3 +49,14 @@ class Network(nn.Module):
     def load_start_weights(self) -> None:
         stored = files(__package__).joinpath("start.safetensors").read_bytes()
         self.load_state_dict(self.state_dict() | safetensors.torch.load(stored))
+
+
+class Networks(NamedTuple):
+    published: Network  # Computes the fields. It is the student's running average.
+    student: Network
+
+    @classmethod
+    def starting_from(cls, network: Network) -> Self:
+        # The live step leaves these three dozen weights alone: their gradient would cost a tenth of the update.
+        network.encoder.detail.requires_grad_(False)
+        return cls(network, deepcopy(network))

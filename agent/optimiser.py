@@ -1,4 +1,8 @@
-"""Adam over one flat vector that all the weights are views of, so that a step is a few large operations."""
+"""Adam on a student network, whose running average is the network that publishes the fields.
+
+A step learns from a few small crops, so it is noisy. The average keeps the trend and drops the noise. Each
+network's weights are views of one flat vector, which makes a step a few large operations.
+"""
 
 from math import log
 from typing import NamedTuple
@@ -13,45 +17,45 @@ MOMENTUM, MEMORY = 0.9, 0.995
 
 class Pace(NamedTuple):
     gain: float  # On the learning rate.
-    tether: (
-        float  # The pull back to the first weights per unit of rate. It bounds drift and keeps plasticity.
-    )
+    tether: float  # The pull back to the first weights, per unit of rate. It bounds drift and keeps plasticity.
+    span: float  # The steps that the average covers.
+    eases: bool = False  # A well-trained flow has little to gain from long steps, so they shorten with maturity.
 
 
 PACES = {
-    "encoder": Pace(1, 0.1),
-    "velocities": Pace(1, 0.1),
-    "predictor": Pace(0.7, 0.2),
-    "appearance": Pace(1, 0.05),
-    "meanings": Pace(3, 0.02),
-    "read_out": Pace(2, 0),
+    "encoder": Pace(1, 0.1, 100, eases=True),
+    "velocities": Pace(1, 0.1, 100, eases=True),
+    "predictor": Pace(1, 0.2, 20),
+    "appearance": Pace(1, 0.05, 20),
+    "meanings": Pace(3, 0.02, 20),
+    "read_out": Pace(2, 0, 20),
 }
-_FLOW = ("encoder", "velocities")
 
 
-def _view(flat: Tensor, like: Tensor, offset: int) -> Tensor:
-    return flat.as_strided(like.shape, like.stride(), offset)
+def _trained(network: Network, *names: str) -> list[nn.Parameter]:
+    return [p for name in names for p in network.get_submodule(name).parameters() if p.requires_grad]
+
+
+def _flat(parameters: list[nn.Parameter]) -> tuple[Tensor, list[Tensor]]:
+    """A vector of zeros, and a view of it laid out like each parameter."""
+    flat = parameters[0].new_zeros(sum(p.numel() for p in parameters))
+    pieces = flat.split([p.numel() for p in parameters])
+    return flat, [piece.as_strided(p.shape, p.stride()) for piece, p in zip(pieces, parameters, strict=True)]
+
+
+def _flatten(parameters: list[nn.Parameter]) -> Tensor:
+    flat, views = _flat(parameters)
+    for parameter, view in zip(parameters, views, strict=True):
+        parameter.data = view.copy_(parameter.data)
+    return flat
 
 
 class Optimiser:
-    def __init__(self, network: Network) -> None:
-        self._network = network
-        self.parameters: list[nn.Parameter] = []
-        self._spans: dict[str, slice] = {}
-        offsets = [0]
-        for name in PACES:
-            start = offsets[-1]
-            for parameter in (p for p in network.get_submodule(name).parameters() if p.requires_grad):
-                self.parameters.append(parameter)
-                offsets.append(offsets[-1] + parameter.numel())
-            self._spans[name] = slice(start, offsets[-1])
-        self._weights = network.maturity.new_zeros(offsets.pop())
-        self._gradient, self._change = torch.zeros_like(self._weights), torch.zeros_like(self._weights)
-        self._gradients = [
-            _view(self._gradient, *pair) for pair in zip(self.parameters, offsets, strict=True)
-        ]
-        for parameter, offset in zip(self.parameters, offsets, strict=True):
-            parameter.data = _view(self._weights, parameter, offset).copy_(parameter.data)
+    def __init__(self, student: Network, published: Network) -> None:
+        self._published, self._parameters = published, _trained(student, *PACES)
+        self._weights, self._average = _flatten(self._parameters), _flatten(_trained(published, *PACES))
+        self._gradient, self._gradients = _flat(self._parameters)
+        self._sizes = [sum(p.numel() for p in _trained(student, name)) for name in PACES]
         self.state = {
             "mean": torch.zeros_like(self._weights),
             "square": torch.zeros_like(self._weights),
@@ -61,37 +65,35 @@ class Optimiser:
         }
 
     def differentiate(self, loss: Tensor) -> None:
-        torch._foreach_copy_(self._gradients, list(torch.autograd.grad(loss, self.parameters, materialize_grads=True)))
+        torch._foreach_copy_(self._gradients, torch.autograd.grad(loss, self._parameters, materialize_grads=True))
+
+    def _by_module(self, *vectors: Tensor) -> list[tuple[Pace, tuple[Tensor, ...]]]:
+        pieces = zip(*(vector.split(self._sizes) for vector in vectors), strict=True)
+        return list(zip(PACES.values(), pieces, strict=True))
 
     @torch.no_grad()
-    def prepare(self, rate: float) -> Tensor:
-        """Works out the step without touching a weight, which inference may still be reading.
-
-        Returns whether the gradient was finite. If not, the step changes nothing.
-        """
-        norms = {name: torch.linalg.vector_norm(self._gradient[span]) for name, span in self._spans.items()}
-        finite = torch.stack(list(norms.values())).sum().isfinite()
-        self._gradient.nan_to_num_(0, 0, 0)
+    def step(self, rate: float) -> Tensor:
+        """Moves the student, unless the gradient is not finite. Returns whether it was."""
+        finite = torch.linalg.vector_norm(self._gradient).isfinite()
+        self._gradient.nan_to_num_(0, 0, 0).mul_(finite)
         self.state["skipped"] += ~finite
         count = self.state["count"].add_(1)
-        # The first steps are short, while the second moment is still a guess.
-        size = finite * rate * (count / 20).clamp(max=1)
+        size = finite * rate * (count / 20).clamp(max=1)  # Short at first, while the second moment is a guess.
         correction = (1 - (count * log(MEMORY)).exp()).sqrt() / (1 - (count * log(MOMENTUM)).exp())
-        # A well-trained flow has less to gain from a step than to lose from its noise.
-        ease = (1 + self._network.maturity / 400).rsqrt().clamp(min=0.02)
-        for name, span in self._spans.items():
-            gradient, change = self._gradient[span], self._change[span]
-            mean, square, anchor = (self.state[key][span] for key in ("mean", "square", "anchor"))
-            gradient.mul_((5 / norms[name]).clamp(max=1).nan_to_num(0) * finite)
+        ease = (1 + self._published.maturity / 1000).rsqrt().clamp(min=0.05)
+        vectors = self._weights, self._gradient, self.state["mean"], self.state["square"], self.state["anchor"]
+        for pace, (weights, gradient, mean, square, anchor) in self._by_module(*vectors):
+            gradient.mul_((5 / torch.linalg.vector_norm(gradient)).clamp(max=1))
             mean.lerp_(gradient, 1 - MOMENTUM)
             square.mul_(MEMORY).addcmul_(gradient, gradient, value=1 - MEMORY)
-            step = size * PACES[name].gain
-            torch.sub(anchor, self._weights[span], out=change).mul_(step * PACES[name].tether)
-            step = step * correction * (ease if name in _FLOW else 1)
-            change.addcdiv_(mean * step, square.sqrt().add_(1e-7), value=-1)
+            weights.lerp_(anchor, size * (pace.gain * pace.tether))
+            length = size * correction * pace.gain * (ease if pace.eases else 1)
+            weights.addcdiv_(mean * length, square.sqrt().add_(1e-7), value=-1)
         return finite
 
     @torch.no_grad()
-    def apply(self) -> None:
-        self._weights.add_(self._change)
-        self._network.maturity.add_(1)
+    def publish(self) -> None:
+        """Moves the average. A young network's covers fewer steps, since it is still improving fast."""
+        youth = 1 / (1 + self._published.maturity.add_(1) / 10)
+        for pace, (average, weights) in self._by_module(self._average, self._weights):
+            average.lerp_(weights, youth.clamp(min=1 / pace.span))

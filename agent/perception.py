@@ -12,7 +12,7 @@ from .camera import affine_field
 from .catalogue import FEATURES, GROUP_CHANNELS, GROUP_STRIDES, PARTS, ROLES
 from .encoder import Encoding
 from .network import Network
-from .operators import blur, energy, in_frame, length, resize, shrink, warp, weighted_mean
+from .operators import blur, energy, enlarge, in_frame, length, resize, shrink, warp, weighted_mean
 from .predictor import EVIDENCE, PLAN, Pictures, gather_evidence, render, update_backdrop
 from .surprise import surprise
 from .tuning import Transport
@@ -49,6 +49,7 @@ class Things(NamedTuple):
     meaning: Meaning
     travel: Tensor  # The flow since the previous frame, in cells.
     drift: Tensor  # The velocity against the camera's.
+    stir: Tensor  # How much of the change in the picture the camera's motion leaves unexplained.
     interaction: Tensor  # (n − 1)×(n − 1)×H×W
     history: Tensor
 
@@ -85,7 +86,7 @@ def blank(height: int, width: int, device: torch.device) -> Percept:
         return cell.new_zeros(batch, channels, rows, columns)
 
     meaning = Meaning(*map(on_grid, (PARTS, PARTS - 1, PARTS, len(ROLES))))
-    states = on_grid(2), on_grid(2), on_grid(PARTS - 1, PARTS - 1), on_grid(3)
+    states = on_grid(2), on_grid(2), on_grid(1), on_grid(PARTS - 1, PARTS - 1), on_grid(3)
     things = Things(cell.new_zeros(1, 3, 2 * rows, 2 * columns), on_grid(FEATURES), meaning, *states)
     return Percept(sight, Outlook(zeros(PLAN), picture, cell, pair), things, cell.new_zeros(len(SUMMARY)))
 
@@ -130,7 +131,7 @@ def see(
 
 def _foresee(network: Network, last: Outlook, sight: Sight, pace: Tensor) -> Outlook:
     plan = network.predictor(sight.evidence, sight.encoding.groups[0])
-    news = surprise(sight.miss, last.usual, sight.velocity * (pace / 4), (sight.age > 1).float())
+    news = surprise(sight.miss, last.usual, sight.velocity * (pace / 4), sight.age)
     return Outlook(plan, render(sight.pictures, plan).clamp(0, 1), *news)
 
 
@@ -143,6 +144,7 @@ def _recognise(network: Network, last: Things, sight: Sight, pace: Tensor, trans
     scale = columns / sight.velocity.shape[-1]
     velocity, camera = (resize(torch.cat([sight.velocity, sight.camera], 1), grid) * scale).split(2, 1)
     drift, travel = velocity - camera, velocity * (pace / 4)
+    stir = shrink(length(glance - warp(last.glance, enlarge(camera * (pace / 2), 2))), 2)
     before = torch.lerp(drift, warp(last.drift, travel), (sight.age == 3).float())
     things = meaning.kinds * torch.maximum(1 - meaning.parts[:, :1], interaction.moving(drift))
     agency = (meaning.kinds * network.meanings.usage[:, None, None]).sum(1, keepdim=True)
@@ -151,7 +153,7 @@ def _recognise(network: Network, last: Things, sight: Sight, pace: Tensor, trans
     states = interaction.advance(
         last.interaction * keep, last.history * keep, contacts, travel * 4, things, transport
     )
-    return Things(glance, features, meaning, travel, drift, *states)
+    return Things(glance, features, meaning, travel, drift, stir, *states)
 
 
 def feature_rank(features: Tensor) -> Tensor:

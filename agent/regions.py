@@ -29,23 +29,25 @@ def grow(field: np.ndarray) -> np.ndarray:
     return np.maximum(np.maximum(rows[:, :-2], rows[:, 1:-1]), rows[:, 2:])
 
 
-def find_movers(drift: np.ndarray, camera_speed: float) -> np.ndarray:
+def find_movers(drift: np.ndarray, stir: np.ndarray, camera_speed: float) -> np.ndarray:
     """MOVERS×H×W: the share of each cell that the largest independently moving things cover.
 
     The threshold rises with the camera's speed and the picture's general unrest, since parallax and errors do.
+    A region in which the picture does not stir is only a guess of the flow's about something flat.
     """
     speed = np.hypot(*drift)
     moving = speed > 0.3 + 0.1 * camera_speed + 2.5 * np.median(speed)
     # A cell on a border shows a part of its thing's speed, which measures the part of it that is covered.
     share = np.clip((speed / (grow(speed) + 1e-6) - 0.2) / 0.6, 0, 1) * moving
-    across = np.hypot(*np.diff(drift, axis=2)) < 0.6 + 0.4 * np.maximum(speed[:, 1:], speed[:, :-1])
-    down = np.hypot(*np.diff(drift, axis=1)) < 0.6 + 0.4 * np.maximum(speed[1:], speed[:-1])
+    across = np.hypot(*np.diff(drift, axis=2)) < 1 + 0.7 * np.maximum(speed[:, 1:], speed[:, :-1])
+    down = np.hypot(*np.diff(drift, axis=1)) < 1 + 0.7 * np.maximum(speed[1:], speed[:-1])
     ids = components(share > 0.5, across, down)
-    names, areas = np.unique(ids[ids > 0], return_counts=True)
+    areas = np.bincount(ids.ravel())
+    stirred = np.bincount(ids.ravel(), (stir > 0.012 + 1.5 * np.median(stir)).ravel())
+    real = np.flatnonzero((areas >= _SMALLEST) & (areas < speed.size / 2) & (stirred > 0.15 * areas))
     movers = np.zeros((MOVERS, *speed.shape), np.float32)
-    large = (k for k in np.argsort(-areas) if _SMALLEST <= areas[k] < speed.size / 2)
-    for mover, k in zip(movers, large, strict=False):
-        core = ids == names[k]
+    for mover, name in zip(movers, sorted(real[real > 0], key=lambda name: -areas[name]), strict=False):
+        core = ids == name
         mover[:] = share * (core | (grow(core) & (ids == 0)))
     return movers
 

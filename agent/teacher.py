@@ -12,7 +12,7 @@ from .fields import Moment
 from .fitting import Example, empty_row, fit_look, fit_role
 from .lessons import By, Click, check_point, checked_name, make_lesson
 from .memory import Memory, new_id
-from .network import MAX_LABELS, Network
+from .network import MAX_LABELS, Networks
 from .views import BACKGROUND
 
 MAX_CLICKS = 500
@@ -20,8 +20,8 @@ _FITTED = 16  # The most lessons of each sort that one fit reads. Replay goes on
 
 
 class Teacher:
-    def __init__(self, network: Network, rng: np.random.Generator) -> None:
-        self._network, self._rng = network, rng
+    def __init__(self, networks: Networks, rng: np.random.Generator) -> None:
+        self._networks, self._network, self._rng = networks, networks.published, rng
         self.labels: list[str | None] = ["background"]
         self.clicks: list[Click] = []
         self.lessons: dict[str, Arrays] = {}
@@ -111,7 +111,8 @@ class Teacher:
             )
         else:
             row = empty_row()
-        self._network.read_out[0].data[index - 1].copy_(row)
+        for network in self._networks:
+            network.read_out[0].data[index - 1].copy_(row)
 
     @torch.no_grad()
     def _look_at(self, glance: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:

@@ -15,6 +15,7 @@ from .regions import MOVERS
 
 UNNAMED, BACKGROUND = 0, -1
 WINDOW = 56  # Cells on a side of the part of a view that one step learns from.
+SHIFT = 10  # Cells by which the windows of its two pictures may differ.
 
 
 class View(NamedTuple):
@@ -68,7 +69,7 @@ def open_view(record: Arrays, rng: np.random.Generator, *, witnessed: bool = Tru
     corner = rng.integers(
         np.clip(focus + 10 - WINDOW, low, high), np.clip(focus - 10, low, high), endpoint=True
     )
-    shift = rng.integers(-3, 4, 2)
+    shift = rng.integers(-SHIFT, SHIFT, 2, endpoint=True)
 
     def window(array: np.ndarray, at: np.ndarray, scale: int = 1) -> np.ndarray:
         """Beyond the frame, the border repeats."""

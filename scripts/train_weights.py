@@ -34,7 +34,7 @@ class Stage(NamedTuple):
 
 STAGES = {
     "motion": Stage(("encoder", "velocities"), motion_loss, 16_000, 2.5e-3),
-    "appearance": Stage(("appearance",), appearance_loss, 5000, 2e-3),
+    "appearance": Stage(("appearance",), appearance_loss, 3000, 2e-3),
     "forecast": Stage(("predictor",), forecast_loss, 3000, 3e-3),
 }
 

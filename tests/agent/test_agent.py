@@ -26,8 +26,8 @@ def error(a, b):
     return np.abs(a.astype(float) - b)[8:-8, 24:-24].mean()
 
 
-def weights(agent):
-    return {name: value.clone() for name, value in agent.network.state_dict().items()}
+def weights(network):
+    return {name: value.clone() for name, value in network.state_dict().items()}
 
 
 @settings(max_examples=4)
@@ -71,20 +71,20 @@ def test_fields_come_before_learning_and_frozen_steps_change_nothing():
     for step in range(4):
         learning.step(slid(2 * step))
         frozen.step(slid(2 * step))
-    before = weights(frozen)
+    before = weights(frozen.network)
     ours, theirs = learning.step(slid(8)), frozen.step(slid(8), learn=False)
     for name in CATALOGUE:
         np.testing.assert_array_equal(ours[name], theirs[name], name)
-    assert all(torch.equal(before[name], value) for name, value in weights(frozen).items())
+    assert all(torch.equal(before[name], value) for name, value in weights(frozen.network).items())
     assert (learning.steps, frozen.steps) == (5, 4)
 
 
 def test_every_step_updates_the_encoder_the_velocities_and_the_predictor():
     agent = Agent("cpu")
     for step in range(9):
-        before = weights(agent)
+        before = weights(agent.network)
         agent.step(slid(2 * step))
-        changed = {name.split(".")[0] for name, value in weights(agent).items() if not torch.equal(before[name], value)}
+        changed = {name.split(".")[0] for name, value in weights(agent.network).items() if not torch.equal(before[name], value)}
         assert changed >= ({"encoder", "velocities", "predictor"} if step > 2 else {"encoder", "velocities"})
 
 
@@ -170,10 +170,10 @@ def test_a_gradient_that_is_not_finite_is_skipped_and_counted():
     agent = Agent("cpu")
     for step in range(4):
         agent.step(slid(step))
-    before = weights(agent)
-    agent.network.predictor.head.bias.register_hook(lambda gradient: gradient * float("nan"))
+    before = weights(agent._learner._networks.student)
+    agent._learner._networks.student.predictor.head.bias.register_hook(lambda gradient: gradient * float("nan"))
     agent.step(slid(4))
-    assert all(torch.equal(before[name], value) for name, value in weights(agent).items() if name != "maturity")
+    assert all(torch.equal(before[name], value) for name, value in weights(agent._learner._networks.student).items())
     assert agent.gauges()["health"]["skipped_steps"] == 1
 
 

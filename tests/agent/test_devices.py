@@ -13,7 +13,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from ownflow.agent import Agent, Tuning
 from ownflow.agent.engines import Engine
 from ownflow.agent.learner import Learner
-from ownflow.agent.network import Network
+from ownflow.agent.network import Network, Networks
 from ownflow.agent.perception import blank, perceive
 from ownflow.agent.scenes import Cutouts
 
@@ -60,7 +60,7 @@ def test_the_guard_catches_each_kind_of_breach(breach):
 def test_the_step_never_waits_for_the_device_and_makes_no_tensor_elsewhere(warm):
     agent, frame, batches = warm
     network = Network().to(META)
-    learner = Learner(network, agent._teacher, Engine(META), None)
+    learner = Learner(Networks.starting_from(network), agent._teacher, Engine(META), None)
     frame, batches, one = tree_map_only(torch.Tensor, lambda x: x.to(META), (frame, batches, torch.ones(())))
     with OnlyOnDevice() as guard:
         percept = blank(64, 96, META)

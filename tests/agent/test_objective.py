@@ -73,10 +73,10 @@ def test_separation_prefers_features_that_single_out_the_mover():
 
 
 def test_a_new_kind_takes_an_idle_part_and_known_kinds_keep_theirs():
-    kinds = torch.eye(6)
-    _, prototypes, usage = grouping.assign_parts(kinds[[0, 5]], kinds[:3], torch.tensor([0.5, 0.0, 0.5]))
+    kinds, things = torch.eye(6), torch.tensor([True, True])
+    _, prototypes, usage = grouping.assign_parts(kinds[[0, 5]], things, kinds[:3], torch.tensor([0.5, 0.0, 0.5]))
     torch.testing.assert_close(prototypes, kinds[[0, 5, 2]])
-    _, unchanged, _ = grouping.assign_parts(kinds[[4]], prototypes, usage)
+    _, unchanged, _ = grouping.assign_parts(kinds[[4, 3]], things, prototypes, usage)
     torch.testing.assert_close(unchanged, prototypes)
 
 

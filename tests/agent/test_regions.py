@@ -19,7 +19,9 @@ def test_components_agree_with_opencv(mask):
 def test_touching_things_that_move_apart_are_two_movers():
     drift = np.zeros((2, 30, 40), np.float32)
     drift[1, 5:15, 5:15], drift[1, 5:15, 15:21] = 3, -3
-    assert find_movers(drift, 0).sum((1, 2)).tolist() == [100, 60, 0, 0]
+    stir = np.abs(drift[1])
+    drift[0, 20:28, 25:35] = 1  # Nothing stirs here.
+    assert find_movers(drift, stir, 0).sum((1, 2)).tolist() == [100, 60, 0, 0]
 
 
 def test_memory_stays_bounded_and_keeps_both_old_and_new():
