@@ -187,6 +187,8 @@ def _crash(error: Exception) -> Crash:
     trace = scrub("".join(traceback.format_exception(error)))
     if isinstance(error, WorkerLost):
         return Crash(str(error), error.cause, trace)
+    if isinstance(error, FloatingPointError):
+        return Crash("the learner's values were not finite", Cause.DIVERGED, trace)
     if isinstance(error, MemoryError) or "out of memory" in str(error):
         return Crash(
             "the learner ran out of memory; use a smaller --size or fewer streams", Cause.CRASH, trace

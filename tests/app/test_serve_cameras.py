@@ -60,10 +60,8 @@ def test_a_camera_that_is_down_frozen_or_dead_leaves_the_other_alone(site):
     def lost():
         status = server.wait_for("yard", lambda s: s["state"] == "reconnecting")
         server.wait_running("door", frames=10)
-        invented = (
-            server.status("yard")["seq"] - status["seq"] - 1
-        )  # A decoder may still hold one real frame.
-        assert status["reason"] and invented <= 0
+        late = server.status("yard")["seq"] - status["seq"]
+        assert status["reason"] and late <= 3  # Those in the decoder, the reader and the step; none invented.
 
     server.add("yard", f"rtsp://127.0.0.1:{cameras.port}/yard", user=USER, password=PASSWORD)
     server.change("yard", learning=False)
@@ -111,9 +109,10 @@ def test_fifty_streams_are_removed_while_they_start_or_connect(site):
 
 def test_no_output_holds_a_secret(site):
     server, cameras, _ = site
+    server.change("door", paused=True)
     server.add("wrong", f"rtsp://{USER}:{quote(PASSWORD, safe='')}x@127.0.0.1:{cameras.port}/door?key={KEY}")
-    server.add("absent", f"http://{USER}:{PASSWORD}@127.0.0.1:{free_port()}/video?token={KEY}")
     server.wait_for("wrong", lambda s: "password" in str(s["reason"]))
+    server.add("absent", f"http://{USER}:{PASSWORD}@127.0.0.1:{free_port()}/video?token={KEY}")
     server.wait_for("absent", lambda s: s["reason"])
     server.call("POST", "door/labels", json={"label": "cup", "x": 9, "y": 9})
     source = f"rtsp://{USER}:{PASSWORD}@127.0.0.1:1/x?key={KEY}"

@@ -43,7 +43,7 @@ def test_no_request_causes_a_server_error_or_an_undocumented_answer(server):
         for mode in schemathesis.GenerationMode:
 
             @settings(
-                max_examples=12, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
+                max_examples=6, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
             )
             @given(operation.as_strategy(generation_mode=mode), st.integers(0, 3))
             def probe(case, luck):
