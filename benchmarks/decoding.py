@@ -86,7 +86,7 @@ def main() -> None:
     options = Options(__doc__)
     options.subset("--cameras", CAMERAS)
     options.count("--frames", 30, "of each clip that is only decoded")
-    options.count("--steps", 120, "of the clip for ownflow run")
+    options.count("--steps", 90, "of the clip for ownflow run")
     arguments = options.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         scene = film(

@@ -30,6 +30,7 @@ def server(tmp_path_factory):
             image[40:64, 60:84] = (20, 20, 240)
         cv2.imwrite(str(folder / "scene" / f"{index}.png"), image.astype(np.uint8))
     with serve(folder, "scene=scene", token="example") as server:
+        server.change("scene", learning=False)  # No example needs it, and it is most of a step's cost.
         server.wait_running("scene")
         yield server
 

@@ -42,7 +42,7 @@ class Renderer:
     def of(cls, frame: VideoFrame, pixel_aspect: Fraction | None) -> Self:
         """The display matrix shows (x, y) at (a·x + c·y, b·x + d·y), which covers turns and mirrors."""
         # `frame.side_data` would tie the frame into a cycle, and keep its pixels until a full collection.
-        matrix = SideDataContainer(frame).get("DISPLAYMATRIX")
+        matrix = SideDataContainer(frame).get("DISPLAYMATRIX")  # type: ignore[call-arg]
         a, b, _, c, d = struct.unpack_from("=5i", bytes(matrix)) if matrix else (1, 0, 0, 0, 1)
         transposed = abs(b) > abs(a)
         x, y = (c, b) if transposed else (a, d)
