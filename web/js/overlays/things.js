@@ -6,7 +6,7 @@ import { outlinesOf } from "../draw/outlines.js";
 import { category, labelColour } from "../draw/palette.js";
 import { swatchLegend } from "./legends.js";
 
-const FRAMES_PER_ARROW = 8;
+const FRAMES_PER_ARROW = 4;
 const MOST_TAGS = 3; // For one name.
 const LEAST_TAGGED_SHARE = 0.4; // Of the area of the largest piece.
 

@@ -3,7 +3,7 @@
 import { el, refill, setText } from "../dom.js";
 import { unpack } from "../frames/field.js";
 import { Feed } from "../net/feed.js";
-import { perSecond, whole } from "../numbers.js";
+import { counted, perSecond } from "../numbers.js";
 import { Link, mayControl, mayReceive, View } from "../state.js";
 import { badge, conditionOf } from "./condition.js";
 import { attempt, complain, confirmed } from "./dialogs.js";
@@ -61,7 +61,7 @@ class Card {
     this.#receiving = wanted;
     if (!status) return;
     const condition = conditionOf(state, this.#name);
-    const progress = `${perSecond(status.learner_rate)} fps · ${whole(status.steps)} frames learned`;
+    const progress = `${perSecond(status.learner_rate)} fps · ${counted(status.steps, "frame")} learned`;
     this.node.classList.toggle("stale", Boolean(condition.title));
     this.#remove.hidden = !mayControl(state);
     refill(this.#badge, badge(condition));

@@ -124,8 +124,9 @@ export class Grid {
       paintScene(easel, overlay, scene);
       if (point) easel.ring(point);
       Object.assign(canvas.dataset, { seq: frame.shot.seq, overlay: scene.inputs ? overlay.id : "" });
-      const reading = point && scene.inputs && overlay.read(scene)[0];
-      setText(note, scene.inputs ? (reading?.join(": ") ?? overlay.hint) : "Not received for this frame");
+      const reading = point && scene.inputs ? overlay.read(scene)[0] : null;
+      const remark = scene.inputs ? overlay.remark?.(scene) : "Not received for this frame";
+      setText(note, reading?.join(": ") || remark || overlay.hint);
     }
   }
 }

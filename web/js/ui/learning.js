@@ -2,7 +2,7 @@
 
 import { el, refill, setText } from "../dom.js";
 import { Trend } from "../frames/trend.js";
-import { brief, clamp, fixed, perSecond, signed, whole } from "../numbers.js";
+import { brief, clamp, counted, fixed, perSecond, signed, whole } from "../numbers.js";
 import { statusOf } from "../state.js";
 import { Chart } from "./chart.js";
 import { facts } from "./widgets.js";
@@ -103,7 +103,7 @@ export class LearningPanel {
       const { name, steps, seq, state } = status;
       const was = known.get(name);
       const trend = was && steps >= was.steps ? was.trend : new Trend();
-      if (state === "running" && seq !== was?.seq) trend.add(gaugesOf(status));
+      if (["running", "paused"].includes(state) && seq !== was?.seq) trend.add(gaugesOf(status));
       this.#trends.set(name, { trend, steps, seq });
     }
     this.#show();
@@ -138,7 +138,7 @@ export class LearningPanel {
       chart.draw([trend.series(name)], marked);
       setText(value, brief(now[name]));
     }
-    setText(this.#steps, status ? `${whole(status.steps)} frames learned` : "");
+    setText(this.#steps, status ? `${counted(status.steps, "frame")} learned` : "");
     setText(this.#notice, status?.notice ?? "");
     setText(this.#advice, status?.advice ?? "");
     refill(this.#numbers, status && everyNumber(status));
