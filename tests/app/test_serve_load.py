@@ -40,8 +40,11 @@ def test_a_slow_learner_drops_frames_and_says_what_would_help_and_a_hung_one_is_
         assert "stuck" in server.wait_for("demo", lambda s: s["restarts"] > status["restarts"])["notice"]
         status = server.wait_running("demo")
         server.workers()[0].send_signal(signal.SIGSTOP)
-        assert "did not answer" in server.call("GET", "demo/fields/flow", 409).text + server.output()
-        assert server.wait_running("demo")["restarts"] > status["restarts"]
+        assert "stopped before it answered" in server.call("GET", "demo/fields/flow", 409).text
+        assert (
+            "did not answer"
+            in server.wait_for("demo", lambda s: s["restarts"] > status["restarts"])["notice"]
+        )
 
 
 def test_streams_share_the_cores(tmp_path):
