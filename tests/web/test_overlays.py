@@ -25,9 +25,13 @@ def distance(a, b):
     return np.abs(a.astype(float) - b).mean()
 
 
+def lightness(frame):
+    return (frame @ [0.299, 0.587, 0.114])[..., None] / 255
+
+
 def grey(frame):
     """The dim backdrop under an overlay at full strength."""
-    return (frame @ [0.299, 0.587, 0.114])[..., None] * [0.42, 0.46, 0.56]
+    return 255 * lightness(frame) * [0.42, 0.46, 0.56]
 
 
 def enlarged(field, size):
@@ -89,7 +93,9 @@ def test_flow_takes_its_colour_from_the_wheel_and_can_be_arrows(view, server, pa
     flow, fast = wait_until(fast_pixels, "something to move", timeout=180)
     viewer = view(flow_style="colour", flow_scale="0.5", strength=100).wait_drawn("flow")
     coloured = viewer.pixels(paused["size"])
-    assert np.median(np.abs(coloured - colourise(CATALOGUE["flow"], 100 * flow))[fast]) < 12
+    shading = 0.7 + 0.6 * lightness(server.snapshot("demo", "frame")["frame"])
+    expected = (shading * colourise(CATALOGUE["flow"], 100 * flow)).clip(0, 255)
+    assert np.median(np.abs(coloured - expected)[fast]) < 12
 
     viewer.choose("Arrows")
     arrows = viewer.pixels()

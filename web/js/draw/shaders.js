@@ -23,6 +23,9 @@ float value(vec2 p, int plane) {
 vec3 along(float share) {
   return textureLod(ramp, vec2((clamp(share, 0.0, 1.0) * (stops - 1.0) + 0.5) / stops, 0.5), 0.0).rgb;
 }
+float lightness() {
+  return dot(texture(frame, uv).rgb, vec3(0.299, 0.587, 0.114));
+}
 vec4 glow(float share) {
   return vec4(along(share), smoothstep(0.03, 0.45, share));
 }
@@ -30,7 +33,7 @@ ${overlay}
 void main() {
   // The video fades towards a dim blue-grey, so that every colour on top of it means something.
   vec3 video = texture(frame, uv).rgb;
-  vec3 backdrop = mix(video, vec3(0.42, 0.46, 0.56) * dot(video, vec3(0.299, 0.587, 0.114)), strength);
+  vec3 backdrop = mix(video, vec3(0.42, 0.46, 0.56) * lightness(), strength);
   vec4 over = overlay(uv * frameSize);
   colour = vec4(mix(backdrop, over.rgb, over.a * strength), 1.0);
 }`;
@@ -41,7 +44,8 @@ vec4 overlay(vec2 p) {
   vec2 velocity = vec2(value(p, 0), value(p, 1));
   float speed = min(length(velocity) / fullSpeed, 1.0);
   float turn = fract(atan(velocity.y, velocity.x + 1e-6) / 6.2831853);
-  return vec4(along(turn), speed * (2.0 - speed) * smoothstep(0.03, 0.15, speed));
+  // The thing's own shading shows through, so that one can still tell what it is.
+  return vec4(along(turn) * (0.7 + 0.6 * lightness()), speed * (2.0 - speed) * smoothstep(0.03, 0.15, speed));
 }`);
 
 export const FEATURES = fragment(`

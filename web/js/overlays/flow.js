@@ -60,7 +60,7 @@ export const flow = {
   keys: ({ group }) => [groupField("flow", group)],
   sentence: ({ group }) =>
     group === "all"
-      ? "Whatever moves lights up: the colour tells which way it goes, and the brighter it is, the faster."
+      ? "Whatever moves lights up: the colour tells which way it goes, and the stronger it is, the faster."
       : `How the patterns of feature group ${group} travel, which can differ from how the pixels seem to move.`,
 
   paint({ easel, inputs: [field], shot, settings, strength }) {

@@ -103,7 +103,8 @@ export class LearningPanel {
       const { name, steps, seq, state } = status;
       const was = known.get(name);
       const trend = was && steps >= was.steps ? was.trend : new Trend();
-      if (["running", "paused"].includes(state) && seq !== was?.seq) trend.add(gaugesOf(status));
+      const scored = status.health.copy_psnr > 0; // The gauges read 0 until there has been a forecast to score.
+      if (scored && ["running", "paused"].includes(state) && seq !== was?.seq) trend.add(gaugesOf(status));
       this.#trends.set(name, { trend, steps, seq });
     }
     this.#show();
