@@ -119,12 +119,12 @@ class Agent:
         latest = None if self._fields is None else self._fields.moment
         if (moment := moment or latest) is None:
             raise ValueError("there is no frame to click on yet; call step first")
-        index = self._teacher.teach(label, x, y, by, moment)
+        index, cells = self._teacher.click(label, x, y, by, moment)
         if index and by == "look" and moment is latest:
-            lesson = self._teacher.lessons[self._teacher.clicks[-1].lesson]
-            self._learner.tracker.start(lesson["movers"][0] > 127, index)
+            self._learner.name_track(cells, index)
         else:
             self._learner.tracker.reset()
+        self._teacher.refit(index)
 
     def undo(self) -> None:
         """Takes back the last click."""

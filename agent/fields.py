@@ -129,7 +129,9 @@ class Fields(Mapping[str, np.ndarray]):
         if not len(self._rows):
             return torch.zeros((1, 1, *picture.shape[-2:]), dtype=torch.uint8)
         things = self._percept.things
-        return outline(label_odds(self._rows, things.features, things.meaning.roles), picture, things.glance)[None, None]
+        return outline(label_odds(self._rows, things.features, things.meaning.roles), picture, things.glance)[
+            None, None
+        ]
 
 
 _RECIPES: dict[str, Callable[[Fields], Tensor]] = {

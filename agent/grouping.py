@@ -26,7 +26,7 @@ def region_error(odds: Tensor, inside: Tensor, weight: Tensor) -> Tensor:
 
 
 def separation(features: Tensor, movers: Tensor, known: Tensor) -> Tensor:
-    """Each mover's cells should resemble their mean, and no other cell should.
+    """Each mover's cells should resemble its mean, and no other cell should.
 
     Other movers count less as counter-examples, since they may be limbs or twins of this one.
     """
@@ -48,7 +48,9 @@ def singled_out(features: Tensor, movers: Tensor) -> Tensor:
     return (means.norm(dim=1) > _COHERENT) & (lookalikes < _LOOKALIKES * movers.sum((0, 2, 3)))
 
 
-def assign_parts(means: Tensor, things: Tensor, prototypes: Tensor, usage: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def assign_parts(
+    means: Tensor, things: Tensor, prototypes: Tensor, usage: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
     """Draws the K×C means of the movers that are `things` to their nearest parts. Returns that loss, and the parts' next prototypes and usage.
 
     A part keeps its channel for as long as things of its kind move. A mover unlike every part takes over the

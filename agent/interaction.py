@@ -4,6 +4,7 @@ Everything lies on the appearance grid. Speeds are in quarters of a cell per ste
 size are pixels. The parts here leave out the background, on which nothing acts.
 """
 
+from functools import reduce
 from typing import NamedTuple
 
 import torch
@@ -33,9 +34,10 @@ def moving(drift: Tensor) -> Tensor:
     return _ramp(length(drift), 0.3, 0.7)
 
 
-def find_contacts(drift: Tensor, before: Tensor, things: Tensor, agency: Tensor) -> Contacts:
+def find_contacts(drift: Tensor, before: Tensor, things: Tensor, agency: Tensor, astir: Tensor) -> Contacts:
     """The source term's geometry. `drift` and `before` are each point's velocity against the camera, now and
-    a step ago; `things` is the presence of each part, and `agency` how often the cell's part moves.
+    a step ago; `things` is the presence of each part, and `agency` how often the cell's part moves. Two things
+    touch if every cell between them is a thing or is `astir`: the seam between two parts belongs to neither.
 
     A strike: the neighbour was closing in, and this point now gains speed away from it. A push: both are of
     different parts and move as one, the neighbour behind. Carrying: they move as one in any other direction.
@@ -52,22 +54,27 @@ def find_contacts(drift: Tensor, before: Tensor, things: Tensor, agency: Tensor)
         left, right, top, bottom = vectors.expand(4, -1, -1, -1)
         return torch.stack([left[:1], -right[:1], top[1:], -bottom[1:]])
 
-    both = things.sum(1, keepdim=True) * theirs.sum(1, keepdim=True)
+    present = things.sum(1, keepdim=True)
+    between = (torch.cat(neighbours(torch.maximum(present, astir), reach)) for reach in range(1, _REACH))
+    ends = torch.minimum(present, theirs.sum(1, keepdim=True))
+    both = _ramp(reduce(torch.minimum, between, ends), 0.5, 0.8)
+    alike = _ramp((things * theirs).sum(1, keepdim=True), 0.05, 0.3)
     closing = away(their_u - u)
     struck = torch.minimum(torch.minimum(closing, away(their_u)), away(v - u))
     strikes = torch.minimum(torch.minimum(closing, -away(u)), -away(their_v - their_u))
 
     speed = length(v)
-    unlike = _ramp(both - (things * theirs).sum(1, keepdim=True), 0.6, 0.9)
+    unlike = both * (1 - alike)
     joined = unlike * _ramp(speed, 0.4, 0.8) * (1 - _ramp(length(v - their_v) / speed, 0.25, 0.5))
     heading = away(v) / speed
     led = _ramp(their_agency / (own_agency + 1e-3), 1.0, 1.4)
     leads = _ramp(own_agency / (their_agency + 1e-3), 1.0, 1.4)
     pushed, pushes = _ramp(heading, 0.3, 0.7) * (1 - leads), _ramp(-heading, 0.3, 0.7) * (1 - led)
     carried = joined * (1 - _ramp(heading, 0.0, 0.4)) * led
-    suffered = torch.maximum(both * _ramp(struck, 0.35, 0.9), 0.4 * torch.maximum(joined * pushed, carried))
-    dealt = torch.maximum(both * _ramp(strikes, 0.35, 0.9), 0.4 * joined * torch.maximum(pushes, leads))
-    return Contacts(suffered, dealt, 0.4 * carried)
+    # Within one part a strike must be harder, since it may be only an error in the flow of a single thing.
+    suffered = torch.maximum(both * _ramp(struck - alike, 0.5, 1.2), torch.maximum(joined * pushed, carried))
+    dealt = torch.maximum(both * _ramp(strikes - alike, 0.5, 1.2), joined * torch.maximum(pushes, leads))
+    return Contacts(suffered, dealt, carried)
 
 
 def interaction_source(contacts: Contacts, things: Tensor) -> Tensor:
@@ -78,9 +85,12 @@ def interaction_source(contacts: Contacts, things: Tensor) -> Tensor:
 
 
 def part_velocities(velocity: Tensor, things: Tensor) -> Tensor:
-    """v_i as n×2×H×W: the flow averaged over part i nearby, which extends it a little past the border (Fig. 4)."""
-    weight = things.transpose(0, 1) + 1e-3
-    sums = blur(torch.cat([weight * velocity, weight], 1).flatten(0, 1)[None], 1).view(
+    """v_i as n×2×H×W: the flow inside part i, extended a little past its border (Fig. 4).
+
+    Cells on a border are left out, since their flow is a mixture of two motions.
+    """
+    weight = (1 - dilate(1 - things)).square().transpose(0, 1) + 1e-4
+    sums = blur(torch.cat([weight * velocity, weight], 1).flatten(0, 1)[None], 2).view(
         -1, 3, *velocity.shape[-2:]
     )
     return sums[:, :2] / sums[:, 2:]
@@ -98,21 +108,19 @@ def carry_with_part(psi: Tensor, velocities: Tensor) -> Tensor:
 
 
 def feed(carried: Tensor, source: Tensor, presence: Tensor) -> Tensor:
-    """D ψ = s (1 − ψ) − γ ψ for one step. ψ also spreads over its thing, since a push moves all of it."""
+    """One step of D ψ = −γ ψ, after which ψ is raised to its source. It also spreads over its thing."""
     spread = torch.maximum(carried, dilate(carried) * _ramp(presence, 0.2, 0.7) * 0.985)
     kept = spread * (1 - _FADE_OFF + (_FADE_OFF - _FADE_ON) * _ramp(presence, 0.1, 0.5))
-    return torch.addcmul(kept, source, 1 - kept)
+    return torch.maximum(kept, source)
 
 
-def advance(
-    psi: Tensor, history: Tensor, contacts: Contacts, velocity: Tensor, things: Tensor, transport: Transport
-) -> tuple[Tensor, Tensor]:
-    """The next ψ_ij, and the next history: whether the thing at each cell lately acted, suffered or was carried."""
+def advance(psi: Tensor, source: Tensor, velocities: Tensor, things: Tensor, transport: Transport) -> Tensor:
+    """The next ψ_ij."""
     carry = carry_with_part if transport == "eq16" else carry_relative
-    psi = feed(
-        carry(psi, part_velocities(velocity, things)),
-        interaction_source(contacts, things),
-        things.transpose(0, 1),
-    )
+    return feed(carry(psi, velocities), source, things.transpose(0, 1))
+
+
+def record(history: Tensor, contacts: Contacts, travel: Tensor, things: Tensor) -> Tensor:
+    """The next history: whether the thing at each cell lately acted, was acted on or was carried."""
     events = torch.cat([contacts.dealt, contacts.suffered, contacts.carried], 1).amax(0, keepdim=True)
-    return psi, feed(warp(history, velocity / 4), events, things.sum(1, keepdim=True))
+    return feed(warp(history, travel), events, things.sum(1, keepdim=True))

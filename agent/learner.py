@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from .checkpoint import Arrays
 from .engines import Engine
 from .fields import Fields
 from .glimpses import cut_glimpse, shows_motion, stack_glimpses, to_bytes
@@ -12,7 +13,6 @@ from .memory import Memory
 from .network import Networks
 from .observer import Observation
 from .optimiser import Optimiser
-from .regions import MOVERS
 from .rehearsal import plan_rehearsal
 from .teacher import Teacher
 from .tracker import Tracker
@@ -25,12 +25,14 @@ _VIEW_EVERY = 3  # Steps.
 
 
 class Learner:
-    def __init__(self, networks: Networks, teacher: Teacher, engine: Engine, rng: np.random.Generator) -> None:
+    def __init__(
+        self, networks: Networks, teacher: Teacher, engine: Engine, rng: np.random.Generator
+    ) -> None:
         self._networks, self._teacher, self._engine, self._rng = networks, teacher, engine, rng
         self.optimiser = Optimiser(networks.student, networks.published)
         self.glimpses = Memory("glimpse", recent=32, lasting=128, turnover=0.01, rng=rng)
         self.views = Memory("view", recent=24, lasting=96, turnover=0.03, rng=rng)
-        self.tracker = Tracker()
+        self.tracker = Tracker(rng)
         self.steps = 0
         self._losses = networks.student.maturity.new_zeros(len(LOSSES))
 
@@ -66,7 +68,9 @@ class Learner:
 
     def commit(self) -> None:
         self.optimiser.publish()
-        for published, student in zip(*(network.meanings.buffers() for network in self._networks), strict=True):
+        for published, student in zip(
+            *(network.meanings.buffers() for network in self._networks), strict=True
+        ):
             published.copy_(student)
         self.steps += 1
         if self.steps % 200 == 0:
@@ -84,8 +88,21 @@ class Learner:
         teacher, choice = self._teacher, self._rng.random()
         if teacher.clicks and choice < (0.12 if teacher.sightings else 0.4):
             return open_view(teacher.draw_lesson(), self._rng, witnessed=False)
-        memory = teacher.sightings if teacher.sightings and choice < 0.55 else self.views
+        memory = teacher.sightings if teacher.sightings and choice < 0.6 else self.views
         return open_view(memory.draw(recent_share=0.25), self._rng)
+
+    def name_track(self, mask: np.ndarray, name: int) -> None:
+        """A click on the latest frame also names its thing in remembered views, and for as long as it is followed."""
+        track = self.tracker.name(mask, name)
+        self._teacher.sightings.discard(lambda view: track in view["tracks"] and name not in view["names"])
+        taught = {id(view["pictures"]) for view in self._teacher.sightings}
+        for view in self.views:
+            if track in view["tracks"] and id(view["pictures"]) not in taught:
+                self._add_sighting(view)
+
+    def _add_sighting(self, view: Arrays) -> None:
+        if (names := self.tracker.names(view["tracks"])).any():
+            self._teacher.sightings.add({**view, "names": names.astype(view["names"].dtype)})
 
     def remember(self, observation: Observation, fields: Fields) -> None:
         last, percept, paces = observation
@@ -98,18 +115,15 @@ class Learner:
                 cut_glimpse(percept.sight, percept.sight, (0, 0), self._rng), worth_keeping=False
             )
 
-        due = self.steps % _VIEW_EVERY == 0
-        if self.views and not (due or self.tracker):
-            return
         things = percept.things
+        if self.views and not paces[1]:
+            return
         movers, travel = fields.moment.movers(), things.travel[0].cpu().numpy()
-        names = self.tracker.name_movers(movers, travel) if self.tracker and paces[1] else np.zeros(MOVERS, int)
-        if not self.views or (due and paces[1] and movers.any()):
+        tracks = self.tracker.follow(movers > 0.5, travel)
+        if not self.views or (self.steps % _VIEW_EVERY == 0 and movers.any()):
             glances = to_bytes(torch.cat([things.glance, last.things.glance if age > 1 else things.glance]))
-            history = things.history[0].cpu().numpy()
-            self.views.add(
-                make_view(glances, movers, 0 * names, travel=travel, history=history),
-                worth_keeping=movers.any(),
+            view = make_view(
+                glances, movers, tracks=tracks, travel=travel, history=things.history[0].cpu().numpy()
             )
-            if names.any():
-                self._teacher.sightings.add(make_view(glances, movers, names, travel=travel, history=history))
+            self.views.add(view, worth_keeping=movers.any())
+            self._add_sighting(view)

@@ -38,18 +38,19 @@ class Verdict(NamedTuple):
 def forecast_error(
     network: Network, pictures: Pictures, evidence: Tensor, features: Tensor, after: Tensor, pace: Tensor
 ) -> Tensor:
-    """R over the pixels whose source lies inside the crop."""
+    """R. Pixels whose source lies outside the crop cannot be foreseen, and count little."""
     forecast = render(pictures, network.predictor(evidence, features), pace)
-    measure = torch.nn.functional.interpolate(in_frame(evidence[:, :2] * (pace / 4)), scale_factor=4) * (
-        pace > 0
-    )
+    framed = torch.nn.functional.interpolate(in_frame(evidence[:, :2] * (pace / 4)), scale_factor=4)
+    measure = (0.2 + 0.8 * framed) * (pace > 0)
     return 10 * objective.prediction_error(forecast, after, measure)
 
 
 def forecast_loss(network: Network, glimpses: Glimpses) -> Tensor:
     _, now, aligned, backdrop, after = (glimpses.pictures / 255).unbind(1)
     features, until = network.encoder.first_group(now), glimpses.pace[:, 1, None, None, None]
-    return forecast_error(network, Pictures(now, aligned, backdrop), glimpses.evidence.float(), features, after, until)
+    return forecast_error(
+        network, Pictures(now, aligned, backdrop), glimpses.evidence.float(), features, after, until
+    )
 
 
 def _estimate(network: Network, before: Tensor, now: Tensor) -> tuple[Encoding, Encoding, Motion]:
@@ -72,10 +73,14 @@ def pair_losses(network: Network, glimpses: Glimpses) -> dict[str, Tensor]:
     colour, seen = objective.colour_conjugation(present.tone, past.tone, to_tone(after), motion.flow, onward)
     framed = in_frame(motion.flow.detach()) * (since > 0)
     terms = []
-    for stride, velocity, group, earlier in zip(GROUP_STRIDES, motion.groups, present.groups, past.groups, strict=True):
+    for stride, velocity, group, earlier in zip(
+        GROUP_STRIDES, motion.groups, present.groups, past.groups, strict=True
+    ):
         conjugacy = objective.group_conjugation(group, earlier, velocity, shrink(seen * framed, stride))
         regularity = objective.regularity(velocity * stride, group) * (since > 0)
-        terms.append(torch.stack([0.1 * conjugacy, 0.4 / stride * regularity, 0.1 * objective.scale_floor(group)]))
+        terms.append(
+            torch.stack([0.1 * conjugacy, 0.4 / stride * regularity, 0.1 * objective.scale_floor(group)])
+        )
     conjugacy, regularity, scale = torch.stack(terms).sum(0)
     return {"A": conjugacy + weighted_mean(colour, framed), "E": regularity, "scale": scale}
 
@@ -91,7 +96,10 @@ def thing_losses(network: Network, view: View, looks: Tensor) -> Verdict:
 
     # With nothing moving there is nothing to oppose conjugation, so such a view teaches the features nothing.
     eventful, measure = movers.amax(), in_frame(view.travel) * known
-    things, state = grouping.singled_out(features.detach(), movers), (network.meanings.prototypes, network.meanings.usage)
+    things, state = (
+        grouping.singled_out(features.detach(), movers),
+        (network.meanings.prototypes, network.meanings.usage),
+    )
     parts, prototypes, usage = grouping.assign_parts(grouping.pool(features, movers), things, *state)
     on_things = known * (1.1 - meaning.parts[:, :1])
     # A clicked frame comes without its history, and must not teach that its things were left alone.
@@ -105,7 +113,7 @@ def thing_losses(network: Network, view: View, looks: Tensor) -> Verdict:
         "affordance": affordance.affordance_implication(meaning.affordance, meaning.parts, history, witnessed)
         + 0.1 * affordance.affordance_conjugation(meaning, past_meaning, view.travel, measure),
         "roles": affordance.role_implication(meaning.roles, meaning.parts, history, witnessed),
-        "labels": label_error(rows, looks, features, movers, view.names, known),
+        "labels": 2 * label_error(rows, looks, features, movers, view.names, known),
     }
     return Verdict(losses, prototypes, usage)
 

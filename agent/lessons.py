@@ -62,4 +62,4 @@ def make_lesson(moment: Moment, features: np.ndarray, x: float, y: float, name: 
     masks = np.zeros((MOVERS, rows, columns), np.float32)
     masks[0] = region * known
     names = np.array([name] + [0] * (MOVERS - 1))
-    return make_view(moment.glance, masks, names, known=known)
+    return make_view(moment.glance, masks, names=names, known=known)

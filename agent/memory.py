@@ -1,6 +1,6 @@
 """A bounded replay memory."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from uuid import uuid4
 
 import numpy as np
@@ -31,6 +31,10 @@ class Memory:
 
     def __bool__(self) -> bool:
         return bool(self._recent or self.lasting)
+
+    def __iter__(self) -> Iterator[Arrays]:
+        """Each record once."""
+        return iter({id(record): record for record in (*self._recent, *self.lasting.values())}.values())
 
     def add(self, record: Arrays, *, worth_keeping: bool = True) -> None:
         if len(self._recent) == self._room[0]:

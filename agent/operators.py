@@ -43,7 +43,9 @@ def origins(velocity: Tensor) -> Tensor:
 
 
 def sample(field: Tensor, positions: Tensor, mode: str = "bilinear") -> Tensor:
-    if torch.is_grad_enabled():  # The backward kernel writes out of bounds at a position that is not a number.
+    if (
+        torch.is_grad_enabled()
+    ):  # The backward kernel writes out of bounds at a position that is not a number.
         positions = positions.nan_to_num()
     return F.grid_sample(field, positions.permute(0, 2, 3, 1), mode, "border", align_corners=False)
 

@@ -4,6 +4,7 @@ A step learns from a few small crops, so it is noisy. The average keeps the tren
 network's weights are views of one flat vector, which makes a step a few large operations.
 """
 
+from collections.abc import Iterator
 from math import log
 from typing import NamedTuple
 
@@ -17,19 +18,38 @@ MOMENTUM, MEMORY = 0.9, 0.995
 
 class Pace(NamedTuple):
     gain: float  # On the learning rate.
-    tether: float  # The pull back to the first weights, per unit of rate. It bounds drift and keeps plasticity.
+    tether: (
+        float  # The pull back to the first weights, per unit of rate. It bounds drift and keeps plasticity.
+    )
     span: float  # The steps that the average covers.
-    eases: bool = False  # A well-trained flow has little to gain from long steps, so they shorten with maturity.
+    eases: bool = (
+        False  # A well-trained flow has little to gain from long steps, so they shorten with maturity.
+    )
+    whitens: bool = False  # Whether its convolutions take whitened steps, which learn about twice as fast.
 
 
 PACES = {
     "encoder": Pace(1, 0.1, 100, eases=True),
     "velocities": Pace(1, 0.1, 100, eases=True),
-    "predictor": Pace(1, 0.2, 20),
-    "appearance": Pace(1, 0.05, 20),
+    "predictor": Pace(1, 0.2, 20, whitens=True),
+    "appearance": Pace(0.7, 0.05, 20, whitens=True),
     "meanings": Pace(3, 0.02, 20),
     "read_out": Pace(2, 0, 20),
 }
+
+
+def whiten(matrix: Tensor) -> Tensor:
+    """The wide matrix with its singular values all near one another, as in Muon (Jordan et al., 2024).
+
+    The Newton-Schulz iteration runs on the small Gram matrix. The result's entries are about the size of Adam's.
+    """
+    matrix = matrix / (torch.linalg.matrix_norm(matrix) + 1e-9)
+    gram = matrix @ matrix.T
+    total = identity = torch.eye(len(gram), device=gram.device)
+    for _ in range(4):
+        factor = torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315).add_(identity, alpha=3.4445)
+        total, gram = factor @ total, factor @ gram @ factor
+    return total.mul_(0.2 * matrix.shape[1] ** 0.5) @ matrix
 
 
 def _trained(network: Network, *names: str) -> list[nn.Parameter]:
@@ -55,7 +75,7 @@ class Optimiser:
         self._published, self._parameters = published, _trained(student, *PACES)
         self._weights, self._average = _flatten(self._parameters), _flatten(_trained(published, *PACES))
         self._gradient, self._gradients = _flat(self._parameters)
-        self._sizes = [sum(p.numel() for p in _trained(student, name)) for name in PACES]
+        self._shapes = {name: [p.shape for p in _trained(student, name)] for name in PACES}
         self.state = {
             "mean": torch.zeros_like(self._weights),
             "square": torch.zeros_like(self._weights),
@@ -65,11 +85,21 @@ class Optimiser:
         }
 
     def differentiate(self, loss: Tensor) -> None:
-        torch._foreach_copy_(self._gradients, torch.autograd.grad(loss, self._parameters, materialize_grads=True))
+        torch._foreach_copy_(
+            self._gradients, torch.autograd.grad(loss, self._parameters, materialize_grads=True)
+        )
 
-    def _by_module(self, *vectors: Tensor) -> list[tuple[Pace, tuple[Tensor, ...]]]:
-        pieces = zip(*(vector.split(self._sizes) for vector in vectors), strict=True)
-        return list(zip(PACES.values(), pieces, strict=True))
+    def _by_module(self, *vectors: Tensor) -> Iterator[tuple[str, tuple[Tensor, ...]]]:
+        sizes = [sum(shape.numel() for shape in shapes) for shapes in self._shapes.values()]
+        return zip(PACES, zip(*(vector.split(sizes) for vector in vectors), strict=True), strict=True)
+
+    def _whiten_convolutions(self, name: str, direction: Tensor, mean: Tensor) -> None:
+        sizes = [shape.numel() for shape in self._shapes[name]]
+        for shape, target, source in zip(
+            self._shapes[name], direction.split(sizes), mean.split(sizes), strict=True
+        ):
+            if len(shape) == 4:
+                target.copy_(whiten(source.view(shape[0], -1)).flatten())
 
     @torch.no_grad()
     def step(self, rate: float) -> Tensor:
@@ -78,22 +108,33 @@ class Optimiser:
         self._gradient.nan_to_num_(0, 0, 0).mul_(finite)
         self.state["skipped"] += ~finite
         count = self.state["count"].add_(1)
-        size = finite * rate * (count / 20).clamp(max=1)  # Short at first, while the second moment is a guess.
+        size = (
+            finite * rate * (count / 20).clamp(max=1)
+        )  # Short at first, while the second moment is a guess.
         correction = (1 - (count * log(MEMORY)).exp()).sqrt() / (1 - (count * log(MOMENTUM)).exp())
         ease = (1 + self._published.maturity / 1000).rsqrt().clamp(min=0.05)
-        vectors = self._weights, self._gradient, self.state["mean"], self.state["square"], self.state["anchor"]
-        for pace, (weights, gradient, mean, square, anchor) in self._by_module(*vectors):
+        vectors = (
+            self._weights,
+            self._gradient,
+            self.state["mean"],
+            self.state["square"],
+            self.state["anchor"],
+        )
+        for name, (weights, gradient, mean, square, anchor) in self._by_module(*vectors):
+            pace = PACES[name]
             gradient.mul_((5 / torch.linalg.vector_norm(gradient)).clamp(max=1))
             mean.lerp_(gradient, 1 - MOMENTUM)
             square.mul_(MEMORY).addcmul_(gradient, gradient, value=1 - MEMORY)
+            direction = mean.div(square.sqrt().add_(1e-7)).mul_(correction)
+            if pace.whitens:
+                self._whiten_convolutions(name, direction, mean)
             weights.lerp_(anchor, size * (pace.gain * pace.tether))
-            length = size * correction * pace.gain * (ease if pace.eases else 1)
-            weights.addcdiv_(mean * length, square.sqrt().add_(1e-7), value=-1)
+            weights.addcmul_(direction, size * (ease if pace.eases else 1), value=-pace.gain)
         return finite
 
     @torch.no_grad()
     def publish(self) -> None:
         """Moves the average. A young network's covers fewer steps, since it is still improving fast."""
         youth = 1 / (1 + self._published.maturity.add_(1) / 10)
-        for pace, (average, weights) in self._by_module(self._average, self._weights):
-            average.lerp_(weights, youth.clamp(min=1 / pace.span))
+        for name, (average, weights) in self._by_module(self._average, self._weights):
+            average.lerp_(weights, youth.clamp(min=1 / PACES[name].span))

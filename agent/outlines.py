@@ -14,8 +14,9 @@ from .regions import components
 
 def outline(odds: Tensor, picture: Tensor, glance: Tensor) -> Tensor:
     """H×W label indices. Near a border, a guided filter lets the pixel's own colour decide its side."""
-    best, which = odds.max(1, keepdim=True)
-    cover, colour = best.sigmoid(), F.avg_pool2d(glance, 2)
+    # A thing that could be either of two labels is still not background.
+    beliefs, colour = odds.sigmoid(), F.avg_pool2d(glance, 2)
+    cover, which = beliefs.sum(1, keepdim=True).clamp(max=1), blur(beliefs, 2).argmax(1, keepdim=True)
     products = (colour[:, :, None] * torch.cat([colour, cover], 1)[:, None]).flatten(1, 2)
     means = blur(torch.cat([colour, cover, products], 1), 1) / blur(torch.ones_like(cover), 1)
     mean, moments = means[0, :4].flatten(1).T, means[0, 4:].flatten(1).T.unflatten(1, (3, 4))
@@ -27,8 +28,6 @@ def outline(odds: Tensor, picture: Tensor, glance: Tensor) -> Tensor:
     size = picture.shape[-2], picture.shape[-1]
     slope, offset = resize(model, size).split([3, 1], 1)
     inside = (slope * picture).sum(1, keepdim=True) + offset > 0.5
-    if odds.shape[1] > 1:
-        which = blur(odds.sigmoid(), 1).argmax(1, keepdim=True)
     return ((F.interpolate(which.float(), size) + 1) * inside).to(torch.uint8)[0, 0]
 
 

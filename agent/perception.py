@@ -49,6 +49,7 @@ class Things(NamedTuple):
     meaning: Meaning
     travel: Tensor  # The flow since the previous frame, in cells.
     drift: Tensor  # The velocity against the camera's.
+    bodily: Tensor  # The same, as the velocity of the part at each cell.
     stir: Tensor  # How much of the change in the picture the camera's motion leaves unexplained.
     interaction: Tensor  # (n − 1)×(n − 1)×H×W
     history: Tensor
@@ -86,7 +87,7 @@ def blank(height: int, width: int, device: torch.device) -> Percept:
         return cell.new_zeros(batch, channels, rows, columns)
 
     meaning = Meaning(*map(on_grid, (PARTS, PARTS - 1, PARTS, len(ROLES))))
-    states = on_grid(2), on_grid(2), on_grid(1), on_grid(PARTS - 1, PARTS - 1), on_grid(3)
+    states = on_grid(2), on_grid(2), on_grid(2), on_grid(1), on_grid(PARTS - 1, PARTS - 1), on_grid(3)
     things = Things(cell.new_zeros(1, 3, 2 * rows, 2 * columns), on_grid(FEATURES), meaning, *states)
     return Percept(sight, Outlook(zeros(PLAN), picture, cell, pair), things, cell.new_zeros(len(SUMMARY)))
 
@@ -108,7 +109,12 @@ def see(
     flow = motion.flow * differs
     aligned, travel = warp(last.pictures.now, flow), shrink(flow, 4)
     keep = _continues(picture, aligned, travel) * last.age.clamp(max=1)
-    flow, travel, aligned, moves = flow * keep, travel * keep, torch.lerp(picture, aligned, keep), keep * differs
+    flow, travel, aligned, moves = (
+        flow * keep,
+        travel * keep,
+        torch.lerp(picture, aligned, keep),
+        keep * differs,
+    )
 
     velocity, camera = travel / pace, affine_field(motion.camera * (moves / pace), travel)
     previous, last_change = warp(torch.cat([last.velocity, last.change], 1), travel / 4).split(2, 1)
@@ -120,9 +126,11 @@ def see(
         Pictures(picture, aligned, backdrop),
         shrink(energy(picture - forecast), 4) * last.age.clamp(max=1),
     )
-    evidence = gather_evidence(
-        pictures, velocity, camera, torch.cat([change, last_change * settled], 1), miss * keep
+    before, changes = (
+        torch.lerp(picture, last.pictures.now, keep),
+        torch.cat([change, last_change * settled], 1),
     )
+    evidence = gather_evidence(pictures, before, velocity, camera, changes, miss * keep)
     flows = [v * moves for v in motion.groups]
     return Sight(
         encoding, last.pictures.now, pictures, age, flow, flows, velocity, camera, change, miss, evidence
@@ -145,15 +153,19 @@ def _recognise(network: Network, last: Things, sight: Sight, pace: Tensor, trans
     velocity, camera = (resize(torch.cat([sight.velocity, sight.camera], 1), grid) * scale).split(2, 1)
     drift, travel = velocity - camera, velocity * (pace / 4)
     stir = shrink(length(glance - warp(last.glance, enlarge(camera * (pace / 2), 2))), 2)
-    before = torch.lerp(drift, warp(last.drift, travel), (sight.age == 3).float())
-    things = meaning.kinds * torch.maximum(1 - meaning.parts[:, :1], interaction.moving(drift))
+    keep, settled = (sight.age > 1).float(), (sight.age == 3).float()
+    # Something that moves is a thing even before a part has been found for it.
+    unclaimed = 1 - blur(1 - meaning.parts[:, :1], 2).mul(3).clamp(max=1)
+    things = meaning.kinds * torch.maximum(1 - meaning.parts[:, :1], interaction.moving(drift) * unclaimed)
+    drifts = interaction.part_velocities(drift, things)
+    bodily = (drifts * meaning.kinds.transpose(0, 1)).sum(0, keepdim=True)
+    before = torch.lerp(bodily, warp(last.bodily, (bodily + camera) * (pace / 4)), settled)
     agency = (meaning.kinds * network.meanings.usage[:, None, None]).sum(1, keepdim=True)
-    contacts = interaction.find_contacts(drift, before, things, agency)
-    keep = (sight.age > 1).float()
-    states = interaction.advance(
-        last.interaction * keep, last.history * keep, contacts, travel * 4, things, transport
-    )
-    return Things(glance, features, meaning, travel, drift, stir, *states)
+    contacts = interaction.find_contacts(bodily, before, things, agency, interaction.moving(drift))
+    source = interaction.interaction_source(contacts, things)
+    psi = interaction.advance(last.interaction * keep, source, (drifts + camera) * pace, things, transport)
+    history = interaction.record(last.history * keep, contacts, travel, things)
+    return Things(glance, features, meaning, travel, drift, bodily, stir, psi, history)
 
 
 def feature_rank(features: Tensor) -> Tensor:

@@ -13,7 +13,7 @@ from .layers import Head, Trunk, compress
 from .operators import blur, energy, enlarge, length, origins, sample, shrink, splat, warp
 
 WIDTH = 24
-VECTORS, SCALARS = 6, 7
+VECTORS, SCALARS = 7, 9
 EVIDENCE = 2 * VECTORS + SCALARS
 PLAN = 8  # Two velocities and four shares.
 
@@ -26,15 +26,20 @@ class Pictures(NamedTuple):
     backdrop: Tensor  # What each pixel showed when it was last at rest.
 
 
-def project(velocity: Tensor, camera: Tensor, steps: float = 1) -> tuple[Tensor, Tensor]:
-    """The velocity that each cell will have once all have moved on, and how many cells arrive there.
+def project(velocity: Tensor, weight: Tensor, steps: float = 1) -> tuple[Tensor, Tensor]:
+    """Where all cells will be `steps` on: the weighted sums of (velocity, 1) that arrive, and how many cells do."""
+    arriving = torch.cat([velocity * weight, weight, torch.ones_like(weight)], 1)
+    sums, arrivals = splat(arriving, velocity * (steps / 4)).split([3, 1], 1)
+    return sums + 0.003 * arriving[:, :3], arrivals
 
-    Where paths meet, what moves against the camera is taken to be in front.
-    """
-    front = (length(velocity - camera) * 0.8).clamp(max=4).exp()
-    arriving = torch.cat([velocity * front, front, torch.ones_like(front)], 1)
-    momentum, mass, arrivals = splat(arriving, velocity * (steps / 4)).split([2, 1, 1], 1)
-    return (momentum + 0.01 * velocity) / (mass + 0.01), arrivals
+
+def _mean(sums: Tensor) -> Tensor:
+    return sums[:, :2] / sums[:, 2:]
+
+
+def precedence(velocity: Tensor, camera: Tensor) -> Tensor:
+    """Where paths meet, what moves against the camera is taken to be in front."""
+    return (length(velocity - camera) * 0.8).clamp(max=2).exp()
 
 
 def update_backdrop(backdrop: Tensor, picture: Tensor, velocity: Tensor) -> Tensor:
@@ -44,18 +49,21 @@ def update_backdrop(backdrop: Tensor, picture: Tensor, velocity: Tensor) -> Tens
 
 
 def gather_evidence(
-    pictures: Pictures, velocity: Tensor, camera: Tensor, changes: Tensor, miss: Tensor
+    pictures: Pictures, before: Tensor, velocity: Tensor, camera: Tensor, changes: Tensor, miss: Tensor
 ) -> Tensor:
     """The predictor's input, on the next frame's grid: VECTORS velocities, then SCALARS measures of doubt.
 
     `changes` holds the last two accelerations, and `miss` the last forecast's squared error.
     """
-    ahead, arrivals = project(velocity, camera)
-    errors = [shrink(energy(pictures.now - other), 4) for other in (pictures.aligned, pictures.backdrop)]
+    errors = [
+        shrink(energy(pictures.now - other), 4) for other in (before, pictures.aligned, pictures.backdrop)
+    ]
+    # The flow of a moving edge is surer than that of a flat region, and matters more to the picture.
+    sums, arrivals = project(velocity, precedence(velocity, camera) * (blur(errors[0], 1) + 3e-4).sqrt())
+    ahead, near, wide = _mean(sums), _mean(blur(sums, 2)), _mean(enlarge(blur(shrink(sums, 4), 1), 4))
     doubts = torch.log(torch.cat([miss, *errors], 1) + 3e-5) * 0.4 + 3
-    carried_changes, carried_doubts = warp(torch.cat([changes, doubts], 1), ahead / 4).split([4, 3], 1)
-    smooth = blur(ahead, 2) / blur(torch.ones_like(arrivals), 2)
-    vectors = [ahead, carried_changes, velocity - ahead, smooth - ahead, camera - ahead]
+    carried_changes, carried_doubts = warp(torch.cat([changes, doubts], 1), ahead / 4).split([4, 4], 1)
+    vectors = [ahead, carried_changes, *(other - ahead for other in (velocity, near, wide, camera))]
     return torch.cat([*vectors, arrivals.clamp(max=3) - 1, doubts, carried_doubts], 1)
 
 
@@ -96,7 +104,7 @@ def render(pictures: Pictures, plan: Tensor, steps: Tensor | float = 1) -> Tenso
 
 def render_ahead(pictures: Pictures, plan: Tensor, camera: Tensor, horizon: int) -> Tensor:
     """The forecast `horizon` steps on: the plan moves with its own velocity, which is trusted less each step."""
-    velocity, _ = project(plan[:, :2], camera, horizon - 1)
+    velocity = _mean(project(plan[:, :2], precedence(plan[:, :2], camera), horizon - 1)[0])
     carried = warp(plan, velocity * ((horizon - 1) / 4))
     velocities, softened, others = carried.split([4, 1, 3], 1)
     doubt = (length(velocities[:, :2]) * (0.06 * (horizon - 1))).clamp(max=0.5)

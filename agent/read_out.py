@@ -8,7 +8,7 @@ from .appearance import SHARPNESS, read_out
 from .grouping import pool, region_error
 from .views import BACKGROUND, UNNAMED
 
-_RECOGNISED = 0.55
+_RECOGNISED = 0.7
 
 
 def label_odds(rows: Tensor, features: Tensor, roles: Tensor) -> Tensor:

@@ -19,7 +19,10 @@ def surprise(miss: Tensor, usual: Tensor, velocity: Tensor, age: Tensor) -> tupl
     next frame's forecast knew no motion yet, so its error is no news either.
     """
     error = (blur(miss, 1) / 3).sqrt()
-    place, thing = usual[:, :1] * (age > 2), torch.where(age > 2, warp(usual[:, 1:], velocity), error * (age > 1))
+    place, thing = (
+        usual[:, :1] * (age > 2),
+        torch.where(age > 2, warp(usual[:, 1:], velocity), error * (age > 1)),
+    )
     expected = dilate(dilate(torch.maximum(place, thing))) + _FLOOR
     ratio = (error / (2 * expected)).square().square()
     followers = [

@@ -39,8 +39,8 @@ class Teacher:
     def looks(self) -> np.ndarray:
         return np.array([way == "look" for way in self.ways()], np.float32)
 
-    def teach(self, label: str, x: float, y: float, by: By, moment: Moment) -> int:
-        """Returns the label's index."""
+    def click(self, label: str, x: float, y: float, by: By, moment: Moment) -> tuple[int, np.ndarray]:
+        """Stores a click, which takes effect at `refit`. Returns the label's index and the clicked cells."""
         label = checked_name(label)
         check_point(x, y, moment)
         if by not in get_args(By):
@@ -55,8 +55,7 @@ class Teacher:
         self.lessons[click.lesson] = make_lesson(moment, features, x, y, index or BACKGROUND)
         self.labels[index : index + 1] = [label]
         self.clicks.append(click)
-        self._refit(index)
-        return index
+        return index, self.lessons[click.lesson]["movers"][0] > 127
 
     def undo(self) -> None:
         if not self.clicks:
@@ -82,7 +81,7 @@ class Teacher:
             self.sightings.discard(lambda view: index in view["names"])
             if all(click.label != label for click in self.clicks):
                 self.labels[index] = None
-        self._refit(index)
+        self.refit(index)
         while self.labels[-1] is None:
             self.labels.pop()
 
@@ -90,9 +89,9 @@ class Teacher:
         """Fits again the labels that are recognised in these ways."""
         for index, way in enumerate(self.ways(), 1):
             if way in ways:
-                self._refit(index)
+                self.refit(index)
 
-    def _refit(self, index: int) -> None:
+    def refit(self, index: int) -> None:
         if index == 0:
             self.refresh("look", "role")
             return
@@ -162,4 +161,4 @@ class Teacher:
         # Weights that never knew these labels, such as the start weights, take them over from the lessons.
         for index, row in enumerate(self.rows(), 1):
             if not row.any():
-                self._refit(index)
+                self.refit(index)

@@ -1,7 +1,8 @@
 """Views: whole frames at the appearance network's scale with their movers, from which things are learned.
 
-A record holds two `pictures` (now, before), the `travel` between them, the `movers` and their `names`, where
-those masks are `known`, and the interaction `history`. A name is a label's index, UNNAMED or BACKGROUND.
+A record holds two `pictures` (now, before), the `travel` between them, the `movers` with their `tracks` and
+`names`, where those masks are `known`, and the interaction `history`. A name is a label's index, UNNAMED or
+BACKGROUND.
 """
 
 from typing import NamedTuple
@@ -14,19 +15,22 @@ from .checkpoint import Arrays
 from .regions import MOVERS
 
 UNNAMED, BACKGROUND = 0, -1
+NO_TRACK = 0
 WINDOW = 56  # Cells on a side of the part of a view that one step learns from.
-SHIFT = 10  # Cells by which the windows of its two pictures may differ.
+SHIFT = 10  # Cells by which the windows of two consecutive pictures may differ.
 
 
 class View(NamedTuple):
+    """A window on a record."""
+
     pictures: Tensor
-    travel: Tensor
+    light: Tensor  # A gain for each picture and colour, so that features come to ignore the light.
     movers: Tensor
     known: Tensor
     history: Tensor
     names: Tensor
     witnessed: Tensor  # 0 for a clicked frame, whose history is not known.
-    light: Tensor  # A gain for each picture and colour, so that features come to ignore the light.
+    travel: Tensor
 
 
 def layout(rows: int, columns: int) -> dict[str, tuple[str, tuple[int, ...]]]:
@@ -37,14 +41,16 @@ def layout(rows: int, columns: int) -> dict[str, tuple[str, tuple[int, ...]]]:
         "pictures": ("uint8", (2, 3, 2 * rows, 2 * columns)),
         "travel": ("float16", (2, rows, columns)),
         "names": ("int16", (MOVERS,)),
+        "tracks": ("int64", (MOVERS,)),
     }
 
 
 def make_view(
     pictures: np.ndarray,
     movers: np.ndarray,
-    names: np.ndarray,
     *,
+    names: np.ndarray | int = UNNAMED,
+    tracks: np.ndarray | int = NO_TRACK,
     travel: np.ndarray | float = 0,
     history: np.ndarray | float = 0,
     known: np.ndarray | float = 1,
@@ -52,39 +58,42 @@ def make_view(
     """`pictures` is uint8, and the masks run from 0 to 1."""
     masks = {"movers": movers, "known": known, "history": history}
     values = {name: np.rint(np.multiply(mask, 255.0)) for name, mask in masks.items()}
-    values |= {"pictures": pictures, "travel": np.asarray(travel), "names": names}
+    values |= {"pictures": pictures, "travel": travel, "names": names, "tracks": tracks}
+    shapes = layout(*movers.shape[1:]).items()
     return {
-        name: np.broadcast_to(values[name], shape).astype(dtype, order="C")
-        for name, (dtype, shape) in layout(*movers.shape[1:]).items()
+        name: np.broadcast_to(values[name], shape).astype(dtype, order="C") for name, (dtype, shape) in shapes
     }
 
 
-def open_view(record: Arrays, rng: np.random.Generator, *, witnessed: bool = True) -> View:
-    """A window that holds one of the movers. The earlier picture's window is shifted, so that no feature can
-    satisfy conjugation by coding its own position."""
-    cells = np.argwhere(record["movers"].any(0))
-    size = np.array(record["known"].shape[1:])
+def _corner(movers: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Of a window that holds a random cell of the movers."""
+    cells, size = np.argwhere(movers.any(0)), np.array(movers.shape[1:])
     focus = cells[rng.integers(len(cells))] if len(cells) else size // 2
     low, high = np.minimum(size - WINDOW, 0) - 4, np.maximum(size - WINDOW, 0) + 4
-    corner = rng.integers(
+    return rng.integers(
         np.clip(focus + 10 - WINDOW, low, high), np.clip(focus - 10, low, high), endpoint=True
     )
-    shift = rng.integers(-SHIFT, SHIFT, 2, endpoint=True)
 
-    def window(array: np.ndarray, at: np.ndarray, scale: int = 1) -> np.ndarray:
-        """Beyond the frame, the border repeats."""
-        for axis, start in zip((-2, -1), at * scale, strict=True):
-            array = array.take(np.arange(start, start + WINDOW * scale), axis, mode="clip")
-        return array
 
-    rows, columns = (
-        (index >= 0) & (index < n) for index, n in zip(corner[:, None] + np.arange(WINDOW), size, strict=True)
-    )
-    inside = rows[:, None] & columns
+def _window(array: np.ndarray, corner: np.ndarray, scale: int = 1) -> np.ndarray:
+    """Beyond the frame, the border repeats."""
+    for axis, start in zip((-2, -1), corner * scale, strict=True):
+        array = array.take(np.arange(start, start + WINDOW * scale), axis, mode="clip")
+    return array
+
+
+def open_view(record: Arrays, rng: np.random.Generator, *, witnessed: bool = True) -> View:
+    """The two pictures' windows differ, so that no feature can be conjugate by coding its own position."""
+    corner, shift = _corner(record["movers"], rng), rng.integers(-SHIFT, SHIFT, 2, endpoint=True)
     now, before = record["pictures"]
-    pictures = np.stack([window(now, corner, 2), window(before, corner + shift, 2)])
-    travel = window(record["travel"], corner) + shift[::-1, None, None].astype(np.float32)
-    masks = [(window(record[name], corner) * inside)[None] for name in ("movers", "known", "history")]
+    pictures = np.stack([_window(now, corner, 2), _window(before, corner + shift, 2)])
     light = np.exp(rng.normal(0, 0.08, (2, 1, 1, 1)) + rng.normal(0, 0.02, (2, 3, 1, 1))).astype(np.float32)
+    cells = corner[:, None] + np.arange(WINDOW)
+    rows, columns = (cells >= 0) & (cells < np.array(record["known"].shape[1:])[:, None])
+    masks = (
+        _window(record[name], corner)[None] * (rows[:, None] & columns)
+        for name in ("movers", "known", "history")
+    )
+    travel = _window(record["travel"], corner)[None] + shift[::-1, None, None].astype(np.float32)
     names, flag = record["names"].astype(np.int64), np.array(witnessed, np.float32)
-    return View(*map(torch.from_numpy, (pictures, travel[None], *masks, names, flag, light)))
+    return View(*map(torch.from_numpy, (pictures, light, *masks, names, flag, travel)))

@@ -5,6 +5,7 @@ It takes about an hour and a half on one core, and resumes from the folder after
 
 import argparse
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,12 +31,17 @@ class Stage(NamedTuple):
     loss: Callable[[Network, Studio], Callable[[], Tensor]]
     steps: int
     rate: float
+    cooling: float = 0.4
+    harsh: float = 0
 
 
 STAGES = {
-    "motion": Stage(("encoder", "velocities"), motion_loss, 16_000, 2.5e-3),
+    "motion": Stage(("encoder", "velocities"), motion_loss, 10_750, 2.5e-3, cooling=0),
     "appearance": Stage(("appearance",), appearance_loss, 3000, 2e-3),
-    "forecast": Stage(("predictor",), forecast_loss, 3000, 3e-3),
+    "polish": Stage(
+        ("encoder", "velocities"), partial(motion_loss, size=(208, 144), batch=3), 7000, 2e-3, 0.85, 0.3
+    ),
+    "forecast": Stage(("predictor",), forecast_loss, 3000, 3e-3, harsh=0.6),
 }
 
 
@@ -52,8 +58,16 @@ def main() -> None:
     network, weights = Network(seed=0), {"maturity": torch.tensor(MATURITY)}
     for seed, (name, stage) in enumerate(STAGES.items()):
         module = nn.ModuleDict({key: network.get_submodule(key) for key in stage.modules})
-        loss = stage.loss(network, Studio(np.random.default_rng(seed), textures=300))
-        fit(module, loss, stage.steps, stage.rate, args.work / f"{name}.safetensors")
+        studio = Studio(np.random.default_rng(seed), textures=300)
+        studio.harsh = stage.harsh
+        fit(
+            module,
+            stage.loss(network, studio),
+            stage.steps,
+            stage.rate,
+            stage.cooling,
+            args.work / f"{name}.safetensors",
+        )
         weights |= {key: tensor.half().contiguous() for key, tensor in module.state_dict().items()}
     args.out.write_bytes(save(weights))
 

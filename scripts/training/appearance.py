@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -25,7 +24,7 @@ def appearance_loss(network: Network, studio: Studio) -> Callable[[], Tensor]:
     def view_loss(pictures: Tensor, flow: Tensor, things: Tensor) -> Tensor:
         masks = (things == things.max() - torch.arange(MOVERS)[:, None, None]) & (things > 0)
         movers, travel = shrink(masks.float(), 2).numpy(), shrink(flow / 2, 2).numpy()
-        view = open_view(make_view(to_bytes(pictures.flip(0)), movers, np.zeros(MOVERS), travel=travel), studio.rng)
+        view = open_view(make_view(to_bytes(pictures.flip(0)), movers, travel=travel), studio.rng)
         losses = thing_losses(network, view, torch.zeros(0)).losses
         return losses["A"] + losses["E"] + losses["separation"]
 

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from .textures import SIDE, outline, texture
+from .textures import SIDE, colour, outline, texture
 
 
 @dataclass
@@ -42,6 +42,8 @@ class _Layer:
 class Studio:
     def __init__(self, rng: Generator, textures: int = 500) -> None:
         self.rng = rng
+        # The share of bare walls. Above 0 it also brings uneven changes of light and hard compression.
+        self.harsh = 0.0
         self.textures = [texture(rng) for _ in range(textures)]
         self.outlines = [outline(rng) for _ in range(textures)]
 
@@ -90,6 +92,8 @@ class Studio:
         rng = self.rng
         paint = self.textures[rng.integers(len(self.textures))][..., rng.permutation(3)]
         paint = cv2.convertScaleAbs(paint, alpha=rng.uniform(0.6, 1.2))
+        if self.harsh and rng.random() < self.harsh / (3 if index else 1):
+            paint = _plaster(paint, self.outlines[rng.integers(len(self.outlines))], rng)
         mask = self.outlines[rng.integers(len(self.outlines))]
         angle = rng.uniform(0, 7) if rng.random() < 0.7 else 0
         turn = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]], np.float32)
@@ -136,11 +140,18 @@ class Studio:
         focus, drift = rng.choice([0, 0, 0, 0.6, 1.0]), rng.choice([0, 0, 0.01, 0.05])
         flicker = rng.uniform(0, 0.04) if rng.random() < 0.15 else 0
         sigma, quality = rng.choice([0, 0.7, 1.2, 2, 2, 4]), rng.choice([0, 0, 0, 0, 0, 90, 75, 55])
+        patchy = 0.0
+        if self.harsh and rng.random() < 0.45:
+            drift, patchy, flicker = rng.uniform(0, 1, 3) * rng.integers(0, 2, 3) * (0.06, 0.025, 0.045)
+            sigma, quality = rng.choice([0, 0.7, 2, 2]), rng.choice([0, 85, 70, 50, 35])
         rows = np.arange(frames.shape[1])[:, None, None] / rng.uniform(8, 30)
         shots = []
         for frame in frames:
             frame = cv2.GaussianBlur(frame, (5, 5), focus) if focus else frame
             gain = level * rng.normal(1, drift) * (1 + flicker * np.sin(rows + rng.uniform(0, 7)))
+            if patchy:
+                light = rng.normal(1, patchy, rng.integers(2, 7, 2))
+                gain = gain * cv2.resize(light, frame.shape[1::-1], interpolation=cv2.INTER_CUBIC)[..., None]
             grain = rng.standard_normal(frame.shape, np.float32) * np.float32(sigma)
             shot = np.clip(frame * gain.astype(np.float32) + grain + 0.5, 0, 255).astype(np.uint8)
             if quality:
@@ -149,6 +160,15 @@ class Studio:
                 )
             shots.append(shot)
         return np.stack(shots)
+
+
+def _plaster(paint: np.ndarray, spared: np.ndarray, rng: Generator) -> np.ndarray:
+    """Covers a texture in one gently shaded colour, except inside an outline."""
+    shade = cv2.resize(
+        rng.normal(1, rng.uniform(0, 0.08), (3, 3)), (SIDE, SIDE), interpolation=cv2.INTER_CUBIC
+    )
+    wall, share = shade[..., None] * colour(rng), spared[..., None] / 255
+    return np.clip(wall + (paint - wall) * share, 0, 255).astype(np.uint8)
 
 
 def _smear(picture: np.ndarray, path: np.ndarray) -> np.ndarray:

@@ -9,11 +9,13 @@ from torch import Tensor, nn
 
 from .soap import Soap
 
-WARM_UP, SAVE_EVERY, COOLING = 60, 250, 0.4
+WARM_UP, SAVE_EVERY = 60, 250
 
 
-def fit(module: nn.Module, loss: Callable[[], Tensor], steps: int, rate: float, progress: Path) -> None:
-    """Holds the rate, then lowers it to zero. It saves to `progress` as it goes, and resumes from there."""
+def fit(
+    module: nn.Module, loss: Callable[[], Tensor], steps: int, rate: float, cooling: float, progress: Path
+) -> None:
+    """Holds the rate, then lowers it to zero over the last `cooling` of the steps. It resumes from `progress`."""
     done = 0
     if progress.exists():
         saved = load_file(progress)
@@ -23,7 +25,7 @@ def fit(module: nn.Module, loss: Callable[[], Tensor], steps: int, rate: float, 
     for step in range(done + 1, steps + 1):
         value = loss()
         value.backward()
-        optimiser.step(rate * min((step - done) / WARM_UP, 1, (steps + 1 - step) / (steps * COOLING)))
+        optimiser.step(rate * min((step - done) / WARM_UP, 1, (steps + 1 - step) / (steps * cooling + 1)))
         total += value.item()
         if step % SAVE_EVERY == 0 or step == steps:
             weights = {name: tensor.contiguous() for name, tensor in module.state_dict().items()}

@@ -10,16 +10,16 @@ from ownflow.agent.network import Network
 from .batches import Pool
 from .clips import Studio
 
-BATCH = 4
 
-
-def motion_loss(network: Network, studio: Studio) -> Callable[[], Tensor]:
-    pool = Pool(studio, lambda: studio.clip(160, 128, 2), 2000)
+def motion_loss(
+    network: Network, studio: Studio, size: tuple[int, int] = (160, 128), batch: int = 4
+) -> Callable[[], Tensor]:
+    pool = Pool(studio, lambda: studio.clip(*size, 2), 2000)
 
     def loss() -> Tensor:
-        pictures, flows, _ = pool.batch(BATCH)
+        pictures, flows, _ = pool.batch(batch)
         encoding = network.encoder(pictures.flatten(0, 1))
-        motion = network.velocities(encoding.rows(slice(BATCH, None)), encoding.rows(slice(BATCH)))
+        motion = network.velocities(encoding.rows(slice(batch, None)), encoding.rows(slice(batch)))
         return known_motion_error(motion, flows[0])
 
     return loss

@@ -39,7 +39,11 @@ def test_every_field_has_its_declared_shape_and_range_at_any_size(width, height)
     assert list(fields) == list(CATALOGUE)
     for name, spec in CATALOGUE.items():
         array = fields[name]
-        assert (array.shape, array.dtype, array.flags.writeable) == (spec.shape(height, width), spec.dtype, False)
+        assert (array.shape, array.dtype, array.flags.writeable) == (
+            spec.shape(height, width),
+            spec.dtype,
+            False,
+        )
         assert np.isfinite(array).all()
         assert spec.unit != "0 to 1" or 0 <= array.min() <= array.max() <= 1
 
@@ -84,7 +88,11 @@ def test_every_step_updates_the_encoder_the_velocities_and_the_predictor():
     for step in range(9):
         before = weights(agent.network)
         agent.step(slid(2 * step))
-        changed = {name.split(".")[0] for name, value in weights(agent.network).items() if not torch.equal(before[name], value)}
+        changed = {
+            name.split(".")[0]
+            for name, value in weights(agent.network).items()
+            if not torch.equal(before[name], value)
+        }
         assert changed >= ({"encoder", "velocities", "predictor"} if step > 2 else {"encoder", "velocities"})
 
 
@@ -128,7 +136,11 @@ def test_a_cut_gives_no_flow(cut):
     assert agent.step(slid(2))["flow"].any()
     if cut == "told":
         agent.cut()
-    frames = {"new size": slid(4, size=(127, 96)), "new scene": pattern(7)[:96, :128], "lights out": slid(4) // 9}
+    frames = {
+        "new size": slid(4, size=(127, 96)),
+        "new scene": pattern(7)[:96, :128],
+        "lights out": slid(4) // 9,
+    }
     assert not agent.step(frames.get(cut, slid(4)))["flow"].any()
 
 
@@ -153,7 +165,9 @@ def test_an_ignored_region_is_neither_published_nor_remembered():
             frame[:24, :32] = secret
             fields = agent.step(frame)
     assert not fields["flow"][:24, :32].any()
-    first, second = ([record["pictures"] for record in agent.checkpoint().records.values()] for agent in agents)
+    first, second = (
+        [record["pictures"] for record in agent.checkpoint().records.values()] for agent in agents
+    )
     assert first
     assert all(np.array_equal(a, b) for a, b in zip(first, second, strict=True))
 
@@ -161,7 +175,12 @@ def test_an_ignored_region_is_neither_published_nor_remembered():
 def test_hostile_pictures_leave_everything_finite():
     agent, rng = Agent("cpu", tuning=Tuning(learning_rate=0.01)), np.random.default_rng(0)
     black, stripes = np.zeros((64, 80, 3), np.uint8), np.tile(np.uint8([[0], [255]]), (64, 40, 3))
-    for frame in [black] * 4 + [black + 255, stripes, 255 - stripes, *rng.integers(0, 256, (4, 64, 80, 3), np.uint8)]:
+    for frame in [black] * 4 + [
+        black + 255,
+        stripes,
+        255 - stripes,
+        *rng.integers(0, 256, (4, 64, 80, 3), np.uint8),
+    ]:
         assert all(np.isfinite(array).all() for array in agent.step(frame).values())
     assert agent.gauges()["health"]["skipped_steps"] == 0
 
@@ -171,9 +190,13 @@ def test_a_gradient_that_is_not_finite_is_skipped_and_counted():
     for step in range(4):
         agent.step(slid(step))
     before = weights(agent._learner._networks.student)
-    agent._learner._networks.student.predictor.head.bias.register_hook(lambda gradient: gradient * float("nan"))
+    agent._learner._networks.student.predictor.head.bias.register_hook(
+        lambda gradient: gradient * float("nan")
+    )
     agent.step(slid(4))
-    assert all(torch.equal(before[name], value) for name, value in weights(agent._learner._networks.student).items())
+    assert all(
+        torch.equal(before[name], value) for name, value in weights(agent._learner._networks.student).items()
+    )
     assert agent.gauges()["health"]["skipped_steps"] == 1
 
 
@@ -187,7 +210,9 @@ def test_from_random_weights_flow_and_forecast_improve_on_the_demo_and_no_field_
         agent.cut()
         triples = list(zip(results, shots, shots[1:], strict=False))[2:]
         flow = np.mean([np.linalg.norm(fields["flow"] - shot.flow, axis=2) for fields, shot, _ in triples])
-        forecast = np.mean([(fields["prediction"] - after.frame.astype(float)) ** 2 for fields, _, after in triples])
+        forecast = np.mean(
+            [(fields["prediction"] - after.frame.astype(float)) ** 2 for fields, _, after in triples]
+        )
         return flow, forecast
 
     young = probe()
@@ -241,7 +266,9 @@ def test_bad_settings_are_named():
         Agent("cpu").ignored = [(0.5, 0, 0.2, 1)]
 
 
-@pytest.mark.parametrize(("cuda", "mps", "expected"), [(1, True, "cuda"), (0, True, "mps"), (0, False, "cpu")])
+@pytest.mark.parametrize(
+    ("cuda", "mps", "expected"), [(1, True, "cuda"), (0, True, "mps"), (0, False, "cpu")]
+)
 def test_auto_prefers_cuda_then_mps(monkeypatch, cuda, mps, expected):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: cuda)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)

@@ -76,7 +76,9 @@ def test_a_percept_has_the_shapes_of_the_blank_one_so_one_graph_serves_every_fra
     agent, frame, _ = warm
     first, one = blank(64, 96, agent.device), torch.ones(())
     second = perceive(agent.network, "eq16", first, frame, one, one)
-    assert [(x.shape, x.dtype) for x in tree_leaves(first)] == [(x.shape, x.dtype) for x in tree_leaves(second)]
+    assert [(x.shape, x.dtype) for x in tree_leaves(first)] == [
+        (x.shape, x.dtype) for x in tree_leaves(second)
+    ]
 
 
 def test_mixed_precision_keeps_results_in_float32_and_close(warm):

@@ -15,7 +15,7 @@ def velocities(left, right):
 
 
 def source(before, now, things=THINGS, agency=LEFT + RIGHT):
-    contacts = interaction.find_contacts(velocities(*now), velocities(*before), things, agency)
+    contacts = interaction.find_contacts(velocities(*now), velocities(*before), things, agency, 0 * LEFT)
     return interaction.interaction_source(contacts, things).amax((2, 3))
 
 
@@ -39,7 +39,7 @@ def test_a_steady_push_acts_on_the_thing_in_front():
 
 def test_the_livelier_of_two_things_that_move_side_by_side_carries_the_other():
     drift = velocities(SOUTH, SOUTH)
-    carried = interaction.find_contacts(drift, drift, THINGS, 3 * LEFT + RIGHT).carried.amax(0)
+    carried = interaction.find_contacts(drift, drift, THINGS, 3 * LEFT + RIGHT, 0 * LEFT).carried.amax(0)
     assert (carried * RIGHT).max() > 0
     assert (carried * LEFT).max() == 0
 
@@ -56,7 +56,9 @@ def test_other_meetings_are_no_interaction(before, now):
 def test_eq_16_keeps_psi_on_a_pushed_thing_and_eq_15_leaves_it_behind():
     psi = torch.zeros(2, 2, 20, 32)
     psi[1, 0, 10, 17] = 1
-    together = interaction.part_velocities(torch.zeros(1, 2, 20, 32) + torch.tensor([4.0, 0]).view(2, 1, 1), THINGS)
+    together = interaction.part_velocities(
+        torch.zeros(1, 2, 20, 32) + torch.tensor([4.0, 0]).view(2, 1, 1), THINGS
+    )
     assert interaction.carry_with_part(psi, together)[1, 0, 10, 18] == pytest.approx(1, abs=1e-4)
     assert interaction.carry_relative(psi, together)[1, 0, 10, 17] == pytest.approx(1, abs=1e-4)
 

@@ -23,8 +23,12 @@ def test_horn_and_schuncks_term_of_a_shear():
 
 
 def test_e_charges_the_same_for_a_sharp_border_as_for_a_blurred_one():
-    sharp, blurred = (torch.stack([4 * step, 0 * X])[None] for step in ((X > 9).float(), ((X - 8) / 4).clamp(0, 1)))
-    assert objective.regularity(sharp, 0 * ONES) == pytest.approx(objective.regularity(blurred, 0 * ONES).item(), rel=0.02)
+    sharp, blurred = (
+        torch.stack([4 * step, 0 * X])[None] for step in ((X > 9).float(), ((X - 8) / 4).clamp(0, 1))
+    )
+    assert objective.regularity(sharp, 0 * ONES) == pytest.approx(
+        objective.regularity(blurred, 0 * ONES).item(), rel=0.02
+    )
     assert objective.regularity(sharp, 0 * ONES) > 4 * objective.regularity(REST, 0 * ONES)
     assert objective.regularity(REST, ONES) > objective.regularity(REST, 0 * ONES)
 
@@ -57,7 +61,9 @@ def test_the_scale_floor_charges_only_for_faded_or_repeated_channels():
 
 def test_colour_conjugation_forgives_exposure_and_a_point_hidden_in_one_neighbour():
     scene, other = noise(3, 0), noise(3, 1)
-    assert objective.colour_conjugation(scene, scene + 1, scene - 1, REST, REST)[0][..., 3:-3, 3:-3].max() < 0.06
+    assert (
+        objective.colour_conjugation(scene, scene + 1, scene - 1, REST, REST)[0][..., 3:-3, 3:-3].max() < 0.06
+    )
     error, seen = objective.colour_conjugation(scene, other, scene, REST, REST)
     assert error.max() < 0.06
     assert seen.mean() < 0.01
@@ -74,7 +80,9 @@ def test_separation_prefers_features_that_single_out_the_mover():
 
 def test_a_new_kind_takes_an_idle_part_and_known_kinds_keep_theirs():
     kinds, things = torch.eye(6), torch.tensor([True, True])
-    _, prototypes, usage = grouping.assign_parts(kinds[[0, 5]], things, kinds[:3], torch.tensor([0.5, 0.0, 0.5]))
+    _, prototypes, usage = grouping.assign_parts(
+        kinds[[0, 5]], things, kinds[:3], torch.tensor([0.5, 0.0, 0.5])
+    )
     torch.testing.assert_close(prototypes, kinds[[0, 5, 2]])
     _, unchanged, _ = grouping.assign_parts(kinds[[4, 3]], things, prototypes, usage)
     torch.testing.assert_close(unchanged, prototypes)

@@ -143,7 +143,9 @@ def test_weights_alone_hold_no_picture_or_name(taught):
 
 
 def test_other_weights_take_over_the_labels(taught):
-    agent = Agent.restore(replace(Agent("cpu").checkpoint(), given=taught.given, records=taught.records), "cpu")
+    agent = Agent.restore(
+        replace(Agent("cpu").checkpoint(), given=taught.given, records=taught.records), "cpu"
+    )
     assert overlap(agent.step(scene(80)[0], learn=False), scene(80)[1]) > 0.7
 
 
@@ -158,7 +160,10 @@ def spoil(arrays, **changes):
         (lambda c: safetensors.numpy.save({"x": np.zeros(1)}), "not an ownflow checkpoint"),
         (lambda c: c.to_bytes().replace(b'{"format": 1', b'{"format": 9'), "format 9"),
         (lambda c: replace(c, weights=spoil(c.weights, maturity=np.float32("nan"))).to_bytes(), "not finite"),
-        (lambda c: replace(c, weights=spoil(c.weights, maturity=np.zeros(3, "f"))).to_bytes(), "does not fit"),
+        (
+            lambda c: replace(c, weights=spoil(c.weights, maturity=np.zeros(3, "f"))).to_bytes(),
+            "does not fit",
+        ),
         (lambda c: replace(c, meta=spoil(c.meta, network={})).to_bytes(), "another network"),
         (lambda c: replace(c, given=spoil(c.given, labels=["background", "pen"])).to_bytes(), "not those of"),
         (lambda c: replace(c, records={}).to_bytes(), "damaged"),
