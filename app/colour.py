@@ -7,6 +7,7 @@ import json
 from collections.abc import Callable
 from importlib.resources import files
 
+import cv2
 import numpy as np
 
 from ownflow.agent.catalogue import FieldSpec, Kind
@@ -42,9 +43,9 @@ def _categories(count: int) -> np.ndarray:
 
 def _flow(spec: FieldSpec, flow: np.ndarray) -> np.ndarray:
     """Direction as a place on the wheel, clockwise from rightwards; speed as brightness."""
-    x, y = flow[..., 0], flow[..., 1]
-    speed = np.minimum(np.hypot(x, y) / (FULL_SPEED * flow.shape[1] * spec.stride), 1)
-    return _look_up(_WHEEL, np.arctan2(y, x) / (2 * np.pi) % 1) * (speed * (2 - speed))[..., None]
+    speed, angle = cv2.cartToPolar(flow[..., 0], flow[..., 1])
+    share = np.minimum(speed / (FULL_SPEED * flow.shape[1] * spec.stride), 1)
+    return _look_up(_WHEEL, angle / (2 * np.pi)) * (share * (2 - share))[..., None]
 
 
 def _features(_: FieldSpec, features: np.ndarray) -> np.ndarray:

@@ -21,7 +21,8 @@ def liveliest_screenshot(viewer: Viewer) -> np.ndarray:
     shots = []
     for _ in range(CANDIDATES):
         viewer.page.wait_for_timeout(1000)
-        shots.append(cv2.imdecode(np.frombuffer(viewer.page.screenshot(), np.uint8), cv2.IMREAD_COLOR))
+        png = np.frombuffer(viewer.page.screenshot(), np.uint8)
+        shots.append(np.asarray(cv2.imdecode(png, cv2.IMREAD_COLOR)))
     return max(shots, key=lambda shot: (shot[top : top + height, left : left + width].max(-1) > 170).mean())
 
 
