@@ -113,7 +113,8 @@ def clients(server: Server, seconds: float) -> None:
             stack.callback(drain.kill)
             client = stack.enter_context(server.socket(f"cam/ws?fields={_VIEW}"))
             watch(client, 2)
-            before, ages = usage(server.processes()[:1])["MB"], []
+            before = usage(server.processes()[:1])["MB"]
+            ages: list[float] = []
             rate = step_rate(server, "cam", lambda: ages.extend(watch(client, seconds)))  # noqa: B023
             figures = {
                 "steps/s": rate,

@@ -108,7 +108,11 @@ class Registry:
 
     def _read_note(self, name: str) -> Note:
         try:
-            return self._folder.read_note(name)
+            note = self._folder.read_note(name)
+            if self._settings.fresh and note != (unpaused := Note(added=note.added)):
+                self._folder.write_note(name, unpaused)  # Random weights must not stay frozen.
+                return unpaused
+            return note
         except UserError as error:
             log.error("%s: %s", name, error)
             return Note()

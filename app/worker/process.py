@@ -57,7 +57,7 @@ class ProcessLink:
 def _describe_exit(code: int | None) -> str:
     if code is None or code >= 0:
         return f"the worker ended with exit status {code}"
-    hint = "; the system does that when memory runs out" if -code == signal.SIGKILL else ""
+    hint = "; the system does that when memory runs out" if code == -9 else ""
     return f"the worker was ended by signal {-code} ({signal.strsignal(-code)}){hint}"
 
 

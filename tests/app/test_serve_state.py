@@ -80,7 +80,8 @@ def test_a_restart_brings_back_everything_and_fresh_sets_it_aside(tmp_path):
 
     with serve(tmp_path, "demo", "--fresh") as server:
         status = loaded(server)
-        assert (status["steps"], status["labels"]) == (0, ["background"])
+        assert status["steps"] <= status["seq"] + 1 and status["labels"] == ["background"]
+        assert status["learning"] and not status["paused"]
         (old,) = server.state.glob("set-aside/demo-*/learned/checkpoint-a.safetensors")
         assert Checkpoint.read(old).given == learned.given
 
