@@ -64,6 +64,9 @@ def serve(
     ] = None,
     tls_cert: Annotated[Path | None, _option("Serve HTTPS with this PEM certificate.", "FILE")] = None,
     tls_key: Annotated[Path | None, _option("Its key, if that is in another file.", "FILE")] = None,
+    ray: Annotated[
+        str | None, _option("Run the streams on this Ray cluster: HOST:PORT or auto.", "ADDRESS")
+    ] = None,
     log_level: Annotated[str | None, _option("debug, info (the default), warning or error.", "LEVEL")] = None,
 ) -> None:
     """Learn from each SOURCE, and serve the viewer and the API.

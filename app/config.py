@@ -109,6 +109,9 @@ class Settings(BaseSettings):
     ] = []
     tls_cert: Place | None = None
     tls_key: Place | None = None
+    ray: Text | None = None
+    cpu_share: float = Field(1.0, ge=0.001, le=256)
+    gpu_share: float = Field(0.25, ge=0.001, le=1)
     max_streams: int = Field(16, ge=1)
     max_clients: int = Field(256, ge=1)
     patience: float = Field(60.0, ge=1, allow_inf_nan=False)
@@ -122,6 +125,10 @@ class Settings(BaseSettings):
             raise ValueError("tls_key needs tls_cert")
         if self.token and self.token == self.view_token:
             raise ValueError("token and view_token must differ")
+        if self.cpu_share > 1 and not self.cpu_share.is_integer():
+            raise ValueError(f"a cpu_share above 1 must be a whole number, got {self.cpu_share}")
+        if self.ray and self.threads is None:
+            self.threads = max(int(self.cpu_share), 1)
         return self
 
     @property

@@ -19,6 +19,7 @@ from .logs import set_up_logs
 from .sources import Kind
 from .state.folder import StateFolder, open_state_folder
 from .streams.registry import Registry
+from .worker.cluster import join
 from .worker.link import LinkFactory
 from .worker.messages import Plan
 from .worker.process import ProcessLink
@@ -28,12 +29,16 @@ log = logging.getLogger(__name__)
 _SHORT_TOKEN = 16
 
 
-def serve(settings: Settings, links: LinkFactory = ProcessLink) -> None:
+def _links(settings: Settings) -> LinkFactory:
+    return join(settings.ray, settings.cpu_share, settings.gpu_share) if settings.ray else ProcessLink
+
+
+def serve(settings: Settings, links: Callable[[Settings], LinkFactory] = _links) -> None:
     set_up_logs(settings.log_level)
     plans, tls = settings.plans(), tls_context(settings)
     _check_sources(plans)
     with open_state_folder(settings.state_dir) as folder, listen(settings) as listener:
-        service = _Service(settings, folder, Registry(settings, folder, links))
+        service = _Service(settings, folder, Registry(settings, folder, links(settings)))
         with asyncio.Runner(loop_factory=uvicorn.Config("", log_config=None).get_loop_factory()) as runner:
             runner.run(service.run(plans, listener, tls))
 

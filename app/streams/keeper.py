@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NoReturn, TypeVar
@@ -19,7 +20,7 @@ T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 SAVE_SECONDS = 10.0
-_OPTIMISER_EVERY = 30  # Two thirds of the bytes, and rebuilt within seconds if it is stale.
+_OPTIMISER_SECONDS = 300.0  # Its state is most of the bytes, and catches up within seconds if it is stale.
 
 
 class Keeper:
@@ -34,6 +35,7 @@ class Keeper:
         self._store = store
         self._pretrained = not fresh
         self._must_set_aside = fresh
+        self._optimiser_due = 0.0
         self._turn = asyncio.Lock()
         self._disk = asyncio.Lock()
 
@@ -70,7 +72,7 @@ class Keeper:
             due = clock() + SAVE_SECONDS
             if (now := steps()) != saved or self.failure:
                 try:
-                    await self.save(channel, optimiser=self.saves % _OPTIMISER_EVERY == 0)
+                    await self.save(channel, optimiser=False)
                 except UserError:
                     continue
                 saved, self.divergences = now, 0
@@ -121,6 +123,7 @@ class Keeper:
                 yield Load(checkpoint.weights_only()), "kept the weights, without the labels"
 
     async def _save(self, channel: Channel, *, optimiser: bool, both_slots: bool) -> None:
+        optimiser = optimiser or time.monotonic() >= self._optimiser_due
         checkpoint = await channel.ask(Snapshot(self._store.records, optimiser))
         try:
             await self._on_disk(lambda: self._store.save(checkpoint, both_slots=both_slots))
@@ -134,6 +137,8 @@ class Keeper:
             log.info("%s: saving works again", self._name)
         self.failure = None
         self.saves += 1
+        if optimiser:
+            self._optimiser_due = time.monotonic() + _OPTIMISER_SECONDS
 
     async def _start_over(self, channel: Channel) -> Path | None:
         checkpoint = await channel.ask(Snapshot())

@@ -67,12 +67,12 @@ class Server:
     It can be started again after it has stopped.
     """
 
-    def __init__(self, folder, *arguments, env=None, verify=True, **settings):
+    def __init__(self, folder, *arguments, env=None, verify=True, command=(*OWNFLOW, "serve"), **settings):
         self.folder = Path(folder)
         self.state = self.folder / "state"
         self.arguments = [str(argument) for argument in arguments]
         self.settings = {"port": 0, "size": "96x72", "threads": 1, "state_dir": self.state} | settings
-        self._env, self._verify = env or {}, verify
+        self._env, self._verify, self._command = env or {}, verify, command
         self._output = self.folder / "output.log"
         self.process = None
 
@@ -86,7 +86,7 @@ class Server:
         self.folder.mkdir(parents=True, exist_ok=True)
         with self._output.open("w") as output:
             self.process = subprocess.Popen(
-                [*OWNFLOW, "serve", *self.arguments],
+                [*self._command, *self.arguments],
                 env=environment(**self.settings) | self._env,
                 cwd=self.folder,
                 stdout=output,
@@ -164,9 +164,9 @@ class Server:
         except AssertionError as error:
             raise AssertionError(f"{error}\n{self.status(name)}\n{self.output()}") from None
 
-    def wait_running(self, name, frames=3):
+    def wait_running(self, name, frames=3, timeout=PATIENCE):
         """Until the stream runs, and has taken this many more frames."""
-        first = self.wait_for(name, lambda s: s["state"] == "running", "the running state")
+        first = self.wait_for(name, lambda s: s["state"] == "running", "the running state", timeout)
         return self.wait_for(name, lambda s: s["seq"] >= first["seq"] + frames, "more frames")
 
     def socket(self, path, **options):
@@ -184,13 +184,12 @@ class Server:
 serve = Server
 
 
-def refused(folder, *arguments, **settings):
+def refused(folder, *arguments, env=None, **settings):
     """What `ownflow serve` says when it will not start."""
     settings = {"port": 0, "size": "96x72", "state_dir": Path(folder) / "state"} | settings
     command = [*OWNFLOW, "serve", *map(str, arguments)]
-    done = subprocess.run(
-        command, env=environment(**settings), cwd=folder, capture_output=True, text=True, timeout=PATIENCE
-    )
+    env = environment(**settings) | (env or {})
+    done = subprocess.run(command, env=env, cwd=folder, capture_output=True, text=True, timeout=PATIENCE)
     assert done.returncode in (1, 2), done.stderr
     assert "Traceback" not in done.stderr, done.stderr
     return done.stderr

@@ -1,12 +1,20 @@
+from contextlib import ExitStack
+
 import pytest
 
+from tests.rigs.cluster import RayCluster
 from tests.rigs.server import serve
 
 
-@pytest.fixture(scope="package")
-def shared_server(tmp_path_factory):
-    with serve(tmp_path_factory.mktemp("api"), "demo", "eye=browser") as server:
-        server.wait_running("demo", frames=12)
+@pytest.fixture(scope="package", params=["process", "ray"])
+def shared_server(request, tmp_path_factory):
+    with ExitStack() as stack:
+        settings = {}
+        if request.param == "ray":
+            cluster = stack.enter_context(RayCluster(cpus=[0, 3]))
+            settings = {"ray": cluster.address, "env": cluster.env}
+        server = stack.enter_context(serve(tmp_path_factory.mktemp("api"), "demo", "eye=browser", **settings))
+        server.wait_running("demo", frames=12, timeout=180)
         yield server
         assert "Traceback" not in server.output()
 

@@ -1,0 +1,83 @@
+"""Streams on a real Ray cluster. `tests/app/api` also runs against Ray's workers."""
+
+import pytest
+
+from tests.rigs.cluster import RayCluster, kill_tree
+from tests.rigs.rtsp import RtspServer, make_clip
+from tests.rigs.server import receive, refused, serve
+from tests.rigs.waiting import free_port, wait_until
+
+PASSWORD = "zebra42quartz"
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    """One camera and two nodes with room for one stream each. The server's own node has none."""
+    folder = tmp_path_factory.mktemp("cluster")
+    with RayCluster(cpus=[0, 1, 1]) as cluster, RtspServer(folder, login=("admin", PASSWORD)) as cameras:
+        cameras.publish(make_clip(folder / "clip.mp4", rate=5))
+        sources = f"cam={cameras.url()}", "local=clip.mp4"
+        with serve(folder, *sources, "--ray", cluster.address, env=cluster.env) as server:
+            server.wait_running("cam")
+            yield server, cluster, cameras
+
+
+def test_the_camera_is_decoded_on_a_node_and_a_local_source_waits_for_the_server_s(site):
+    server, cluster, cameras = site
+    ((actor, node),) = cluster.actors().items()
+
+    def reads_camera(process):
+        return any(each.raddr and each.raddr.port == cameras.port for each in process.net_connections())
+
+    assert node > 0 and reads_camera(actor) and not any(map(reads_camera, server.processes()))
+    status = server.wait_for("local", lambda s: s["reason"])
+    assert status["state"] == "starting" and "1 CPU and 0 GPU on the server's own node" in status["reason"]
+    server.call("DELETE", "local", 204)
+
+
+@pytest.mark.parametrize("victim", ["actor", "node"])
+def test_a_stream_resumes_with_its_labels_when_its_actor_or_node_dies(site, victim):
+    server, cluster, _ = site
+    server.call("POST", "cam/labels", json={"label": victim, "x": 40, "y": 30})
+    before = server.change("cam", lambda_r=2)
+    ((actor, node),) = cluster.actors().items()
+    with server.socket("cam/ws") as client:
+        kill_tree(actor if victim == "actor" else cluster.nodes[node])
+        server.wait_for("cam", lambda s: s["restarts"] > before["restarts"])
+        after = server.wait_running("cam", timeout=120)
+        while receive(client)["seq"] < after["seq"]:
+            pass
+    assert victim in after["labels"] and after["labels"] == before["labels"]
+    assert after["steps"] > before["steps"] and after["tuning"] == before["tuning"]
+    assert "Ray actor" in after["notice"]
+    (new_node,) = cluster.actors().values()
+    assert victim == "actor" or new_node != node
+
+
+def test_no_password_reaches_ray_s_logs_or_tables(site):
+    server, cluster, _ = site
+    tables, logs = cluster.tables(), [path for path in cluster.folder.rglob("*") if path.is_file()]
+    assert "ownflow serve" in tables and "WorkerActor" in tables and len(logs) > 10
+    assert PASSWORD not in tables + server.output()
+    assert not [path for path in logs if PASSWORD.encode() in path.read_bytes()]
+
+
+def test_a_stream_that_does_not_fit_waits_until_there_is_room(site):
+    server, cluster, _ = site
+    room = sum(node.is_running() and node.status() != "zombie" for node in cluster.nodes[1:])
+    names = [f"extra{n}" for n in range(room)]
+    for name in names:
+        server.add(name, "browser")
+        status = server.wait_for(name, lambda s: s["device"] or (name == names[-1] and s["reason"]))  # noqa: B023
+    assert status["state"] == "starting" and "has 0 CPU and 0 GPU free" in status["reason"]
+    server.call("DELETE", "cam", 204)
+    server.wait_for(names[-1], lambda s: s["device"] == "cpu")
+    assert server.stop() == 0 and "Traceback" not in server.output()
+    wait_until(lambda: not cluster.actors(), "the actors to end with the server")
+
+
+def test_a_wrong_address_or_a_missing_ray_is_a_clear_error(tmp_path):
+    assert "cannot reach Ray" in refused(tmp_path, "--ray", f"127.0.0.1:{free_port()}")
+    assert "HOST:PORT" in refused(tmp_path, "--ray", "ray://127.0.0.1:10001")
+    (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['ray'] = None")
+    assert "'ray' extra" in refused(tmp_path, "--ray", "auto", env={"PYTHONPATH": str(tmp_path)})
