@@ -46,6 +46,8 @@ def test_every_field_is_as_the_catalogue_says_and_alike_in_each_format(paused):
 
 
 def test_flo_is_forward_flow_as_opencv_reads_it(paused, tmp_path):
+    for _ in range(2):  # The first frame after a cut has no flow.
+        paused.call("POST", "demo/step")
     (tmp_path / "f.flo").write_bytes(field(paused, "flow", "flo").content)
     flow = array(paused, "flow")
     assert flow.any()
