@@ -21,7 +21,7 @@ PARTS = ("cost", "recovery", "fronting")
 
 
 def speed(server: Server, seconds: float) -> dict[str, float]:
-    server.wait_running("demo", frames=20)
+    server.wait_running("demo", frames=10, timeout=180)
     figures = {"steps/s": step_rate(server, "demo", partial(time.sleep, seconds))}
     with server.socket(f"demo/ws?fields={LIVE_FIELDS}") as client:
         figures["steps/s with a client"] = step_rate(server, "demo", partial(watch, client, seconds))

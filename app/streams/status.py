@@ -57,6 +57,6 @@ def advise(report: Report, sharers: int, learning: bool) -> str | None:
         "freezing learning": learning,
         "a lower frame rate at the camera": True,
     }
-    share = f"{report.learner_rate:.0f} of the source's {report.source_rate:.0f} frames a second"
+    share = f"{report.learner_rate:.1f} of the source's {report.source_rate:.0f} frames a second"
     choices = ", or ".join(text for text, fits in remedies.items() if fits)
     return f"The learner takes {share}, always the newest. To skip fewer, try {choices}."

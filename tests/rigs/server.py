@@ -167,7 +167,7 @@ class Server:
     def wait_running(self, name, frames=3, timeout=PATIENCE):
         """Until the stream runs, and has taken this many more frames."""
         first = self.wait_for(name, lambda s: s["state"] == "running", "the running state", timeout)
-        return self.wait_for(name, lambda s: s["seq"] >= first["seq"] + frames, "more frames")
+        return self.wait_for(name, lambda s: s["seq"] >= first["seq"] + frames, "more frames", timeout)
 
     def socket(self, path, **options):
         """`path` follows /api/v1/streams/."""
