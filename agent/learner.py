@@ -22,6 +22,7 @@ from .views import View, make_view, open_view
 _GLIMPSES = 3  # In each batch.
 REAL_EVERY = 3  # Steps. In the others the flow learns from a rehearsal.
 _VIEW_EVERY = 3  # Steps.
+_SMOOTHING = 0.03
 
 
 class Learner:
@@ -33,7 +34,7 @@ class Learner:
         self.glimpses = Memory("glimpse", recent=32, lasting=128, turnover=0.01, rng=rng)
         self.views = Memory("view", recent=24, lasting=96, turnover=0.03, rng=rng)
         self.tracker = Tracker(rng)
-        self.steps = 0
+        self.steps = self._solved = 0
         self._losses = networks.student.maturity.new_zeros(len(LOSSES))
 
     @property
@@ -41,8 +42,9 @@ class Learner:
         return bool(self.glimpses and self.views)
 
     def losses(self) -> dict[str, float]:
-        """Each term, averaged over the last twenty steps or so."""
-        return dict(zip(LOSSES, self._losses.tolist(), strict=True))
+        """Each term, averaged over the last thirty steps or so."""
+        covered = 1 - (1 - _SMOOTHING) ** max(self._solved, 1)
+        return dict(zip(LOSSES, (self._losses / covered).tolist(), strict=True))
 
     def study(self, tuning: Tuning) -> None:
         """One optimiser step on the student, from memory. The published network waits for `commit`."""
@@ -51,8 +53,8 @@ class Learner:
     def solve(self, batch: Batch, rate: float) -> None:
         losses, *parts = self._engine.call(torch.bfloat16, self.differentiate, batch)
         sound = self.optimiser.step(rate) & losses.isfinite().all()
-        smoothed = torch.lerp(losses, self._losses, 0.95 * self._losses.any())
-        self._losses = torch.where(sound, smoothed, self._losses)
+        self._losses = torch.where(sound, torch.lerp(self._losses, losses, _SMOOTHING), self._losses)
+        self._solved += 1
         for state, value in zip(self._networks.student.meanings.buffers(), parts, strict=True):
             state.copy_(torch.where(sound, value, state))
 

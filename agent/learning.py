@@ -6,19 +6,21 @@ import torch
 from torch import Tensor
 
 from . import affordance, grouping, objective
+from .camera import fit_affine
 from .catalogue import GROUP_STRIDES
 from .encoder import Encoding, to_tone
 from .glimpses import Glimpses
 from .known_motion import known_motion_error
 from .network import Network
 from .operators import in_frame, shrink, weighted_mean
-from .predictor import Pictures, render
+from .predictor import CAMERA_GAP, Pictures, render
 from .read_out import label_error
 from .rehearsal import Rehearsal, perform
 from .velocity import Motion
 from .views import View
 
 LOSSES = ("S", "A", "E", "R", "rehearsal", "separation", "scale", "parts", "affordance", "roles", "labels")
+_PAIR_WEIGHT = 0.1  # Against a rehearsal. Real pairs cannot show the truth, and at full weight they spoil good flow.
 
 
 class Batch(NamedTuple):
@@ -53,22 +55,24 @@ def forecast_loss(network: Network, glimpses: Glimpses) -> Tensor:
     )
 
 
-def _estimate(network: Network, before: Tensor, now: Tensor) -> tuple[Encoding, Encoding, Motion]:
+def _estimate(network: Network, before: Tensor, now: Tensor, camera: Tensor) -> tuple[Encoding, Encoding, Motion]:
     encoding = network.encoder(torch.cat([before, now]))
     past, present = encoding.rows(slice(0, 1)), encoding.rows(slice(1, 2))
-    return past, present, network.velocities(present, past)
+    return past, present, network.velocities(present, past, camera)
 
 
 def rehearsal_losses(network: Network, rehearsal: Rehearsal) -> dict[str, Tensor]:
     later, earlier, truth = perform(rehearsal)
-    return {"rehearsal": known_motion_error(_estimate(network, earlier, later)[2], truth)}
+    return {"rehearsal": known_motion_error(_estimate(network, earlier, later, rehearsal.camera)[2], truth)}
 
 
 def pair_losses(network: Network, glimpses: Glimpses) -> dict[str, Tensor]:
     """A and E of the optical flow and of each group, on the first glimpse's real frames."""
     before, now, _, _, after = (glimpses.pictures[0] / 255).split(1)
     since, until = glimpses.pace[0]
-    past, present, motion = _estimate(network, before, now)
+    evidence = glimpses.evidence[:1].float()
+    camera = (evidence[:, :2] + evidence[:, CAMERA_GAP]) * since
+    past, present, motion = _estimate(network, before, now, fit_affine(camera, torch.ones_like(camera[:, :1]), (9,)))
     onward = motion.flow * (until / since.clamp(min=0.1))
     colour, seen = objective.colour_conjugation(present.tone, past.tone, to_tone(after), motion.flow, onward)
     framed = in_frame(motion.flow.detach()) * (since > 0)
@@ -81,46 +85,47 @@ def pair_losses(network: Network, glimpses: Glimpses) -> dict[str, Tensor]:
         terms.append(
             torch.stack([0.1 * conjugacy, 0.4 / stride * regularity, 0.1 * objective.scale_floor(group)])
         )
-    conjugacy, regularity, scale = torch.stack(terms).sum(0)
-    return {"A": conjugacy + weighted_mean(colour, framed), "E": regularity, "scale": scale}
+    conjugacy, regularity, scale = torch.stack(terms).sum(0) * _PAIR_WEIGHT
+    return {"A": conjugacy + weighted_mean(colour, framed) * _PAIR_WEIGHT, "E": regularity, "scale": scale}
 
 
-def thing_losses(network: Network, view: View, looks: Tensor) -> Verdict:
+def thing_losses(network: Network, view: View, looks: Tensor, *, conjugate: bool = True) -> Verdict:
+    """Without `conjugate`, the terms that need the earlier picture are left out."""
     now, before = (view.pictures * view.light / 255).clamp(max=1).split(1)
     movers, known, history = view.movers / 255, view.known / 255, view.history / 255
     features = network.appearance(now)
     meaning = network.meanings(features)
-    with torch.no_grad():
-        past_features = network.appearance(before)
-        past_meaning = network.meanings(past_features)
-
-    # With nothing moving there is nothing to oppose conjugation, so such a view teaches the features nothing.
-    eventful, measure = movers.amax(), in_frame(view.travel) * known
     things, state = (
         grouping.singled_out(features.detach(), movers),
         (network.meanings.prototypes, network.meanings.usage),
     )
     parts, prototypes, usage = grouping.assign_parts(grouping.pool(features, movers), things, *state)
-    on_things = known * (1.1 - meaning.parts[:, :1])
-    # A clicked frame comes without its history, and must not teach that its things were left alone.
-    witnessed = on_things * view.witnessed
+    witnessed = known * (1.1 - meaning.parts[:, :1]) * view.witnessed
     rows = network.read_out[0][: len(looks)]
     losses = {
-        "A": eventful * 0.5 * objective.conjugation(features, past_features, view.travel, measure),
-        "E": eventful * 0.1 * objective.roughness(features),
         "separation": grouping.separation(features, movers, known),
         "parts": 0.1 * parts,
-        "affordance": affordance.affordance_implication(meaning.affordance, meaning.parts, history, witnessed)
-        + 0.1 * affordance.affordance_conjugation(meaning, past_meaning, view.travel, measure),
+        "affordance": affordance.affordance_implication(meaning.affordance, meaning.parts, history, witnessed),
         "roles": affordance.role_implication(meaning.roles, meaning.parts, history, witnessed),
-        "labels": 2 * label_error(rows, looks, features, movers, view.names, known),
     }
+    if len(looks):
+        losses["labels"] = 2 * label_error(rows, looks, features, movers, view.names, known)
+    if conjugate:
+        with torch.no_grad():
+            past_features = network.appearance(before)
+            past_meaning = network.meanings(past_features)
+        # With nothing moving there is nothing to oppose these two, so such a view teaches the features nothing.
+        eventful, measure = movers.amax(), in_frame(view.travel) * known
+        losses["A"] = eventful * 0.5 * objective.conjugation(features, past_features, view.travel, measure)
+        losses["E"] = eventful * 0.1 * objective.roughness(features)
+        steadiness = affordance.affordance_conjugation(meaning, past_meaning, view.travel, measure)
+        losses["affordance"] = losses["affordance"] + 0.1 * steadiness
     return Verdict(losses, prototypes, usage)
 
 
 def judge(network: Network, batch: Batch) -> tuple[Tensor, Verdict]:
     """The sum to minimise, which is S and the terms that repair and extend it, and each term by name."""
-    verdict = thing_losses(network, batch.view, batch.looks)
+    verdict = thing_losses(network, batch.view, batch.looks, conjugate=batch.rehearsal is None)
     if batch.rehearsal is None:
         losses = pair_losses(network, batch.glimpses)
     else:

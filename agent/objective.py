@@ -36,11 +36,14 @@ def colour_conjugation(
     """Eq. 8 for the optical flow: its error at each pixel, and dμ, which drops what the previous frame hides.
 
     A point hidden in one neighbouring frame is usually seen in the other, so each pixel takes its smaller error.
-    Removing the residual's local mean makes it blind to exposure.
+    Removing the residual's local mean makes it blind to exposure. Errors within twice the crop's usual one are free:
+    they are noise, which interpolation smooths, so charging for them would draw the flow to half pixels.
     """
     residuals = transport_residual(now, before, flow), transport_residual(now, after, -onward)
     backward, forward = (length(r - blur(r, 3), 0.05) for r in residuals)
-    return torch.minimum(backward, forward), (backward < 2 * forward + 0.05).float()
+    error = torch.minimum(backward, forward)
+    usual = error.detach().log().mean((1, 2, 3), keepdim=True).exp()
+    return F.relu(error - 2 * usual), (backward < 2 * forward + 0.05).float()
 
 
 def regularity(velocity: Tensor, group: Tensor) -> Tensor:

@@ -112,7 +112,7 @@ class Optimiser:
             finite * rate * (count / 20).clamp(max=1)
         )  # Short at first, while the second moment is a guess.
         correction = (1 - (count * log(MEMORY)).exp()).sqrt() / (1 - (count * log(MOMENTUM)).exp())
-        ease = (1 + self._published.maturity / 1000).rsqrt().clamp(min=0.05)
+        ease = (1 + self._published.maturity / 1000).rsqrt().clamp(min=0.015)
         vectors = (
             self._weights,
             self._gradient,

@@ -15,6 +15,7 @@ from .operators import blur, energy, enlarge, length, origins, sample, shrink, s
 WIDTH = 24
 VECTORS, SCALARS = 7, 9
 EVIDENCE = 2 * VECTORS + SCALARS
+CAMERA_GAP = slice(2 * VECTORS - 2, 2 * VECTORS)  # The evidence's channels for the camera's velocity less the cell's.
 PLAN = 8  # Two velocities and four shares.
 
 

@@ -15,6 +15,7 @@ from .camera import affine_field
 from .checkpoint import Arrays
 from .glimpses import SIDE
 from .operators import centres, origins
+from .predictor import CAMERA_GAP
 
 _EDGES = 5
 _FASTEST = 12.0
@@ -23,11 +24,11 @@ _FASTEST = 12.0
 class Rehearsal(NamedTuple):
     """Two layers: a backdrop, and a polygon in front of it."""
 
-    textures: Tensor  # 2×3×SIDE×SIDE uint8
+    textures: Tensor  # 4×3×SIDE×SIDE uint8: both layers for the later frame, then for the earlier one.
     placements: Tensor  # 2×2×3: from the earlier frame to the texture, both from −1 to 1.
     motions: Tensor  # 2×2×3: affine flows, in pixels.
+    camera: Tensor  # 1×2×3: the backdrop's motion, off by as much as it was somewhere in the real frame.
     edges: Tensor  # _EDGES×3: half-planes in the earlier frame, as distances in pixels.
-    noise: Tensor  # 2×3×SIDE×SIDE, for the later frame and the earlier one.
 
 
 def plan_rehearsal(behind: Arrays, ahead: Arrays, rng: np.random.Generator) -> Rehearsal:
@@ -50,11 +51,11 @@ def plan_rehearsal(behind: Arrays, ahead: Arrays, rng: np.random.Generator) -> R
         / 2
     )
     edges = np.column_stack([rng.uniform(10, 40, _EDGES) + normals @ rng.uniform(-1, 1, 2), -normals])
-    _, now, aligned, _, _ = behind["pictures"][..., ::3, ::3].astype(np.float32)
-    sigma = np.median(np.abs(now - aligned)) * 1.2 / 255
-    noise = rng.standard_normal((2, 3, SIDE, SIDE), np.float32) * sigma
-    textures = np.stack([behind["pictures"][1], ahead["pictures"][1]])
-    floats = (torch.from_numpy(x.astype(np.float32)) for x in (placements, motions, edges, noise))
+    # The earlier frame is cut from the real previous one, aligned, so noise, flicker and compression are real.
+    textures = np.stack([glimpse["pictures"][k] for k in (1, 2) for glimpse in (behind, ahead)])
+    camera, strays = motions[:1].copy(), np.sort(np.hypot(*behind["evidence"][CAMERA_GAP].astype(np.float32)), axis=None)
+    camera[0, :, 0] += strays[int(rng.uniform(0, 0.7) * strays.size)] * _direction(rng.uniform(0, 7))
+    floats = (torch.from_numpy(x.astype(np.float32)) for x in (placements, motions, camera, edges))
     return Rehearsal(torch.from_numpy(textures), *floats)
 
 
@@ -70,10 +71,10 @@ def _apply(affine: Tensor, points: Tensor) -> Tensor:
 
 def perform(plan: Rehearsal) -> tuple[Tensor, Tensor, Tensor]:
     """The later frame, the earlier frame and the flow between them."""
-    flows = affine_field(plan.motions, plan.noise)
+    flows = affine_field(plan.motions, plan.textures)
     points = torch.cat([origins(flows), centres(flows).expand(2, -1, -1, -1)])
     places = _apply(plan.placements.repeat(2, 1, 1), points).permute(0, 2, 3, 1)
-    layers = F.grid_sample(plan.textures.repeat(2, 1, 1, 1) / 255, places, "bicubic", "reflection", False)
+    layers = F.grid_sample(plan.textures / 255, places, "bicubic", "reflection", False)
     cover = (_apply(plan.edges, points[1::2]).amin(1, keepdim=True) + 0.5).clamp(0, 1)
-    later, earlier = (torch.lerp(layers[::2], layers[1::2], cover) + plan.noise).clamp(0, 1).split(1)
+    later, earlier = torch.lerp(layers[::2], layers[1::2], cover).clamp(0, 1).split(1)
     return later, earlier, torch.where(cover[:1] > 0.5, flows[1:], flows[:1])

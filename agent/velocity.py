@@ -33,6 +33,9 @@ class Refined(NamedTuple):
     equations: Tensor  # Pooled over each cell's window.
     hidden: Tensor
 
+    def camera(self, stride: int, tolerances: tuple[float, ...], start: Tensor | None = None) -> Tensor:
+        return fit_affine(self.velocity.detach() * stride, certainty(self.equations.detach()), tolerances, start)
+
 
 class Motion(NamedTuple):
     flow: Tensor  # The optical flow, in pixels per step.
@@ -153,7 +156,8 @@ class Velocities(nn.Module):
         self.refine4 = Refiner(3, (c4, h8), h4, (1, 2, 1), (1, 2, 4))
         self.refine1 = Refiner(5, (c2, h4), h2, (1, 2), (1, 2, 3), fold=2)
 
-    def forward(self, now: Encoding, before: Encoding) -> Motion:
+    def forward(self, now: Encoding, before: Encoding, known: Tensor | None = None) -> Motion:
+        """A crop is too small to show the camera's motion, so it comes with the `known` coefficients."""
         c2, c4, c8, c16 = now.context
         g4, g8, g16 = zip(now.groups, before.groups, strict=True)
         m16, hidden = self.search16(torch.zeros_like(c16[:, :2], dtype=torch.float32), *g16, c16)
@@ -161,10 +165,10 @@ class Velocities(nn.Module):
         m8, hidden = self.search8(guess, g8[0], warp(g8[1], guess), c8, hidden, compress(guess))
         r8 = self.refine8(m8.velocity.detach(), None, g8, g8, hidden)
 
-        camera = fit_affine(r8.velocity * 8, certainty(r8.equations.detach()), (1.5, 0.7, 0.4))
+        camera = r8.camera(8, (1.5, 0.7, 0.4)) if known is None else known
         r4 = self.refine4(_finer(r8.velocity, 2), affine_field(camera / 4, c4), g4, g4, c4, r8.hidden)
 
-        camera = fit_affine(r4.velocity * 4, certainty(r4.equations.detach()), (0.4, 0.2), camera)
+        camera = r4.camera(4, (0.4, 0.2), camera) if known is None else known
         pixels = (now.tone, before.tone), (now.detail, before.detail)
         r1 = self.refine1(_finer(r4.velocity, 4), affine_field(camera, now.tone), *pixels, c2, r4.hidden)
         groups, chosen = [r4.velocity, r8.velocity, m16.velocity], [r1.chosen, r4.chosen, r8.chosen]

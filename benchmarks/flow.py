@@ -99,8 +99,13 @@ def main() -> None:
     table = Table("Streams")
     for row in (row for row in args.rows if row in streams.STREAMS):
         for seed in args.seeds:
-            steps = {name: partial(make().step, learn=name == "learning") for name in args.agents}
-            errors = stream_errors(streams.STREAMS[row](seed), steps, args.frames)
+            errors: dict[str, float] = {}
+            for name in args.agents:
+                # Frozen flow depends on the last two frames alone, so that agent may skip to the scored ones.
+                scored = args.frames // 4
+                played = args.frames if name == "learning" else scored + 1
+                shots = islice(streams.STREAMS[row](seed), args.frames - played, None)
+                errors |= stream_errors(shots, {name: partial(make().step, learn=name == "learning")}, played, scored)
             ratios = _ratios(errors, ("learning", "DIS"), ("frozen", "DIS"), ("learning", "frozen"))
             table.add(f"seed {seed}", ratios, row)
     table.means()

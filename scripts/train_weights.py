@@ -23,7 +23,7 @@ from .training.forecast import forecast_loss
 from .training.loop import fit
 from .training.motion import motion_loss
 
-MATURITY = 4e5  # In live steps. It sets how gently the flow goes on learning.
+MATURITY = 4e6  # In live steps. It sets how gently the flow goes on learning.
 
 
 class Stage(NamedTuple):

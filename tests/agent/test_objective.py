@@ -60,14 +60,13 @@ def test_the_scale_floor_charges_only_for_faded_or_repeated_channels():
 
 
 def test_colour_conjugation_forgives_exposure_and_a_point_hidden_in_one_neighbour():
-    scene, other = noise(3, 0), noise(3, 1)
-    assert (
-        objective.colour_conjugation(scene, scene + 1, scene - 1, REST, REST)[0][..., 3:-3, 3:-3].max() < 0.06
-    )
-    error, seen = objective.colour_conjugation(scene, other, scene, REST, REST)
-    assert error.max() < 0.06
-    assert seen.mean() < 0.01
-    assert objective.colour_conjugation(scene, other, other, REST, REST)[0].mean() > 1
+    scene = noise(3, 0)
+    covered, patch = torch.where(X < 3, noise(3, 1), scene), (..., slice(0, 3))
+    assert objective.colour_conjugation(scene, scene + 1, scene - 1, REST, REST)[0][..., 3:-3, 3:-3].max() == 0
+    error, seen = objective.colour_conjugation(scene, covered, scene, REST, REST)
+    assert error.max() == 0
+    assert seen[patch].mean() < 0.05
+    assert objective.colour_conjugation(scene, covered, covered, REST, REST)[0][patch].mean() > 1
 
 
 def test_separation_prefers_features_that_single_out_the_mover():
