@@ -26,11 +26,7 @@ def grid_for(height: int, width: int) -> tuple[int, int]:
     """The grid for a padded picture. Near the usual working size it is the stride-4 grid itself."""
     rows, columns = height // STRIDE, width // STRIDE
     scale = (GRID_AREA / (rows * columns)) ** 0.5
-    return (
-        (rows, columns)
-        if 0.88 < scale < 1.12
-        else (max(round(rows * scale), 8), max(round(columns * scale), 8))
-    )
+    return (rows, columns) if 0.88 < scale < 1.12 else (max(round(rows * scale), 8), max(round(columns * scale), 8))
 
 
 def likeness(features: Tensor, kinds: Tensor) -> Tensor:
@@ -83,9 +79,7 @@ class Meanings(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.register_buffer("prototypes", F.normalize(torch.randn(PARTS - 1, FEATURES), dim=1))
-        self.register_buffer(
-            "usage", torch.zeros(PARTS - 1)
-        )  # The share of recent views in which each moved.
+        self.register_buffer("usage", torch.zeros(PARTS - 1))  # The share of recent views in which each moved.
         self.hidden = Head(FEATURES, FEATURES, gain=4)
         self.head = Head(FEATURES, PARTS + len(ROLES), gain=0.3)
 

@@ -14,9 +14,7 @@ def _basis(like: Tensor) -> Tensor:
 
 @torch.no_grad()
 @full_precision()
-def fit_affine(
-    velocity: Tensor, trust: Tensor, tolerances: tuple[float, ...], start: Tensor | None = None
-) -> Tensor:
+def fit_affine(velocity: Tensor, trust: Tensor, tolerances: tuple[float, ...], start: Tensor | None = None) -> Tensor:
     """N×2×3 coefficients, refitted once per tolerance with cells that stray further than it nearly left out."""
     basis, values, trust = _basis(velocity), velocity.flatten(2), trust.flatten(2) + 1e-6
     ridge = torch.eye(3, device=basis.device) * 1e-4

@@ -44,11 +44,7 @@ class Checkpoint:
     def to_bytes(self) -> bytes:
         sections = {"weights": self.weights, "optimiser": self.optimiser}
         sections |= {f"records/{key}": record for key, record in self.records.items()}
-        arrays = {
-            f"{s}/{name}": np.asarray(a, order="C")
-            for s, part in sections.items()
-            for name, a in part.items()
-        }
+        arrays = {f"{s}/{name}": np.asarray(a, order="C") for s, part in sections.items() for name, a in part.items()}
         header = json.dumps({"format": FORMAT, "meta": self.meta, "given": self.given})
         return safetensors.numpy.save({**arrays, "ownflow": np.frombuffer(header.encode(), np.uint8)})
 
@@ -72,9 +68,7 @@ class Checkpoint:
                 raise CheckpointError(f"{key!r} holds values that are not finite")
             section, _, name = key.rpartition("/")
             sections.setdefault(section, {})[name] = array
-        records = {
-            s.removeprefix("records/"): part for s, part in sections.items() if s.startswith("records/")
-        }
+        records = {s.removeprefix("records/"): part for s, part in sections.items() if s.startswith("records/")}
         return cls(meta, sections.get("weights", {}), sections.get("optimiser", {}), given, records)
 
     def write(self, path: str | os.PathLike[str]) -> None:

@@ -35,9 +35,7 @@ def fit_look(examples: Sequence[Example], index: int) -> Tensor:
     """Logistic regression by Newton's method, drawn towards "near the mean of what was clicked"."""
     columns = []
     for example in examples:
-        inside, certain = (
-            x[:, -1:] for x in label_targets(example.movers, example.names, example.known, index)
-        )
+        inside, certain = (x[:, -1:] for x in label_targets(example.movers, example.names, example.known, index))
         cells = torch.cat([example.features, torch.ones_like(inside), inside, certain], 1)[0].flatten(1)
         columns.append(cells[:, cells[-1] > 0])
     inputs, (target,), (weight,) = torch.cat(columns, 1).double().split([FEATURES + 1, 1, 1])

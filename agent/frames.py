@@ -20,9 +20,7 @@ def checked_frame(rgb: np.ndarray) -> np.ndarray:
     if rgb.dtype != np.uint8 or rgb.ndim != 3 or rgb.shape[2] != 3:
         raise ValueError(f"expected an H×W×3 uint8 RGB frame, got shape {rgb.shape} and type {rgb.dtype}")
     if min(rgb.shape[:2]) < SMALLEST:
-        raise ValueError(
-            f"expected a frame of at least {SMALLEST}×{SMALLEST}, got {rgb.shape[1]}×{rgb.shape[0]}"
-        )
+        raise ValueError(f"expected a frame of at least {SMALLEST}×{SMALLEST}, got {rgb.shape[1]}×{rgb.shape[0]}")
     frame = np.array(rgb, order="C")
     frame.flags.writeable = False
     return frame

@@ -44,9 +44,7 @@ def cut_glimpse(last: Sight, sight: Sight, paces: tuple[float, float], rng: np.r
     pixels = np.s_[..., top : top + SIDE, left : left + SIDE]
     cells = np.s_[0, :, top // 4 : (top + SIDE) // 4, left // 4 : (left + SIDE) // 4]
     return {
-        "pictures": to_bytes(
-            torch.cat([x[pixels] for x in (last.before, *last.pictures, sight.pictures.now)])
-        ),
+        "pictures": to_bytes(torch.cat([x[pixels] for x in (last.before, *last.pictures, sight.pictures.now)])),
         "evidence": last.evidence[cells].half().cpu().numpy(),
         "pace": np.array(paces, np.float32),
     }
@@ -57,6 +55,4 @@ def shows_motion(glimpse: Arrays) -> bool:
 
 
 def stack_glimpses(records: list[Arrays]) -> Glimpses:
-    return Glimpses(
-        *(torch.from_numpy(np.stack([record[name] for record in records])) for name in Glimpses._fields)
-    )
+    return Glimpses(*(torch.from_numpy(np.stack([record[name] for record in records])) for name in Glimpses._fields))

@@ -48,10 +48,10 @@ def singled_out(features: Tensor, movers: Tensor) -> Tensor:
     return (means.norm(dim=1) > _COHERENT) & (lookalikes < _LOOKALIKES * movers.sum((0, 2, 3)))
 
 
-def assign_parts(
-    means: Tensor, things: Tensor, prototypes: Tensor, usage: Tensor
-) -> tuple[Tensor, Tensor, Tensor]:
-    """Draws the K×C means of the movers that are `things` to their nearest parts. Returns that loss, and the parts' next prototypes and usage.
+def assign_parts(means: Tensor, things: Tensor, prototypes: Tensor, usage: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Draws the K×C means of the movers that are `things` to their nearest parts.
+
+    Returns that loss, and the parts' next prototypes and usage.
 
     A part keeps its channel for as long as things of its kind move. A mover unlike every part takes over the
     least used channel, if that has fallen idle. Of two parts that have grown alike, the less used falls idle.
@@ -70,9 +70,7 @@ def assign_parts(
         first = novel * (novel.cumsum(0) == 1)
         idlest = (usage == usage.min()).float()
         taken = idlest * (idlest.cumsum(0) == 1) * (usage < IDLE) * first.sum()
-        prototypes = F.normalize(
-            torch.lerp(prototypes, (first[None] @ directions).float(), taken[:, None]), dim=1
-        )
+        prototypes = F.normalize(torch.lerp(prototypes, (first[None] @ directions).float(), taken[:, None]), dim=1)
         usage = torch.lerp(usage, torch.full_like(usage, 2 * IDLE), taken)
 
         shadowed = ((prototypes @ prototypes.T > _DUPLICATE) & (usage[:, None] < usage[None])).any(1)

@@ -45,9 +45,7 @@ def find_contacts(drift: Tensor, before: Tensor, things: Tensor, agency: Tensor,
     """
     here = torch.cat([drift, before, agency, things], 1)
     v, u, own_agency, _ = here.split([2, 2, 1, things.shape[1]], 1)
-    their_v, their_u, their_agency, theirs = torch.cat(neighbours(here, _REACH)).split(
-        [2, 2, 1, things.shape[1]], 1
-    )
+    their_v, their_u, their_agency, theirs = torch.cat(neighbours(here, _REACH)).split([2, 2, 1, things.shape[1]], 1)
 
     def away(vectors: Tensor) -> Tensor:
         """The component that points from each neighbour to the cell."""
@@ -90,9 +88,7 @@ def part_velocities(velocity: Tensor, things: Tensor) -> Tensor:
     Cells on a border are left out, since their flow is a mixture of two motions.
     """
     weight = (1 - dilate(1 - things)).square().transpose(0, 1) + 1e-4
-    sums = blur(torch.cat([weight * velocity, weight], 1).flatten(0, 1)[None], 2).view(
-        -1, 3, *velocity.shape[-2:]
-    )
+    sums = blur(torch.cat([weight * velocity, weight], 1).flatten(0, 1)[None], 2).view(-1, 3, *velocity.shape[-2:])
     return sums[:, :2] / sums[:, 2:]
 
 

@@ -32,9 +32,7 @@ class Conv(nn.Conv2d):
 class Layer(Conv):
     """A convolution and a leaky rectifier, whose units cannot die over a long life."""
 
-    def __init__(
-        self, inputs: int, outputs: int, side: int = 3, *, stride: int = 1, dilation: int = 1
-    ) -> None:
+    def __init__(self, inputs: int, outputs: int, side: int = 3, *, stride: int = 1, dilation: int = 1) -> None:
         super().__init__(inputs, outputs, side, stride=stride, dilation=dilation, gain=1.3)
 
     def forward(self, input: Tensor) -> Tensor:

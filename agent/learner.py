@@ -26,9 +26,7 @@ _SMOOTHING = 0.03
 
 
 class Learner:
-    def __init__(
-        self, networks: Networks, teacher: Teacher, engine: Engine, rng: np.random.Generator
-    ) -> None:
+    def __init__(self, networks: Networks, teacher: Teacher, engine: Engine, rng: np.random.Generator) -> None:
         self._networks, self._teacher, self._engine, self._rng = networks, teacher, engine, rng
         self.optimiser = Optimiser(networks.student, networks.published)
         self.glimpses = Memory("glimpse", recent=32, lasting=128, turnover=0.01, rng=rng)
@@ -70,9 +68,7 @@ class Learner:
 
     def commit(self) -> None:
         self.optimiser.publish()
-        for published, student in zip(
-            *(network.meanings.buffers() for network in self._networks), strict=True
-        ):
+        for published, student in zip(*(network.meanings.buffers() for network in self._networks), strict=True):
             published.copy_(student)
         self.steps += 1
         if self.steps % 200 == 0:
@@ -113,9 +109,7 @@ class Learner:
             glimpse = cut_glimpse(last.sight, percept.sight, paces, self._rng)
             self.glimpses.add(glimpse, worth_keeping=shows_motion(glimpse))
         elif not self.glimpses:
-            self.glimpses.add(
-                cut_glimpse(percept.sight, percept.sight, (0, 0), self._rng), worth_keeping=False
-            )
+            self.glimpses.add(cut_glimpse(percept.sight, percept.sight, (0, 0), self._rng), worth_keeping=False)
 
         things = percept.things
         if self.views and not paces[1]:
@@ -124,8 +118,6 @@ class Learner:
         tracks = self.tracker.follow(movers > 0.5, travel)
         if not self.views or (self.steps % _VIEW_EVERY == 0 and movers.any()):
             glances = to_bytes(torch.cat([things.glance, last.things.glance if age > 1 else things.glance]))
-            view = make_view(
-                glances, movers, tracks=tracks, travel=travel, history=things.history[0].cpu().numpy()
-            )
-            self.views.add(view, worth_keeping=movers.any())
+            view = make_view(glances, movers, tracks=tracks, travel=travel, history=things.history[0].cpu().numpy())
+            self.views.add(view, worth_keeping=bool(movers.any()))
             self._add_sighting(view)

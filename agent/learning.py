@@ -50,9 +50,7 @@ def forecast_error(
 def forecast_loss(network: Network, glimpses: Glimpses) -> Tensor:
     _, now, aligned, backdrop, after = (glimpses.pictures / 255).unbind(1)
     features, until = network.encoder.first_group(now), glimpses.pace[:, 1, None, None, None]
-    return forecast_error(
-        network, Pictures(now, aligned, backdrop), glimpses.evidence.float(), features, after, until
-    )
+    return forecast_error(network, Pictures(now, aligned, backdrop), glimpses.evidence.float(), features, after, until)
 
 
 def _estimate(network: Network, before: Tensor, now: Tensor, camera: Tensor) -> tuple[Encoding, Encoding, Motion]:
@@ -77,14 +75,10 @@ def pair_losses(network: Network, glimpses: Glimpses) -> dict[str, Tensor]:
     colour, seen = objective.colour_conjugation(present.tone, past.tone, to_tone(after), motion.flow, onward)
     framed = in_frame(motion.flow.detach()) * (since > 0)
     terms = []
-    for stride, velocity, group, earlier in zip(
-        GROUP_STRIDES, motion.groups, present.groups, past.groups, strict=True
-    ):
+    for stride, velocity, group, earlier in zip(GROUP_STRIDES, motion.groups, present.groups, past.groups, strict=True):
         conjugacy = objective.group_conjugation(group, earlier, velocity, shrink(seen * framed, stride))
         regularity = objective.regularity(velocity * stride, group) * (since > 0)
-        terms.append(
-            torch.stack([0.1 * conjugacy, 0.4 / stride * regularity, 0.1 * objective.scale_floor(group)])
-        )
+        terms.append(torch.stack([0.1 * conjugacy, 0.4 / stride * regularity, 0.1 * objective.scale_floor(group)]))
     conjugacy, regularity, scale = torch.stack(terms).sum(0) * _PAIR_WEIGHT
     return {"A": conjugacy + weighted_mean(colour, framed) * _PAIR_WEIGHT, "E": regularity, "scale": scale}
 

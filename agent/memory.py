@@ -20,9 +20,7 @@ class Memory:
     new scene. Only the reservoir is saved: it changes slowly, which spares the disk.
     """
 
-    def __init__(
-        self, kind: str, recent: int, lasting: int, turnover: float, rng: np.random.Generator
-    ) -> None:
+    def __init__(self, kind: str, recent: int, lasting: int, turnover: float, rng: np.random.Generator) -> None:
         self.kind, self._rng = kind, rng
         self._room, self._turnover = (recent, lasting), turnover
         self._recent: list[Arrays] = []

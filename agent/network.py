@@ -41,9 +41,7 @@ class Network(nn.Module):
             self.meanings = appearance.Meanings()
         # Row k − 1 reads label k out of `features`, `roles` and a constant.
         self.read_out = nn.ParameterList([torch.zeros(MAX_LABELS, FEATURES + len(ROLES) + 1)])
-        self.register_buffer(
-            "maturity", torch.zeros(())
-        )  # Live steps' worth of training that the flow has had.
+        self.register_buffer("maturity", torch.zeros(()))  # Live steps' worth of training that the flow has had.
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def load_start_weights(self) -> None:

@@ -18,9 +18,7 @@ _STUTTERS = 2  # This many exact repeats in a row are the camera's doing. More m
 class Observation(NamedTuple):
     last: Percept
     percept: Percept
-    paces: tuple[
-        float, float
-    ]  # The last two intervals in usual steps; 0 where a frame only repeated the last.
+    paces: tuple[float, float]  # The last two intervals in usual steps; 0 where a frame only repeated the last.
 
 
 class Observer:
@@ -35,7 +33,7 @@ class Observer:
 
     def observe(self, frame: np.ndarray, time: float | None, transport: Transport) -> Observation:
         follows = self._last is not None
-        previous, last = self._last or (None, blank(*frame.shape[:2], self._engine.device))
+        previous, last = self._last or (None, blank(frame.shape[0], frame.shape[1], self._engine.device))
         self._repeats = self._repeats + 1 if previous is not None and np.array_equal(frame, previous) else 0
         if 0 < self._repeats <= _STUTTERS and last.sight.age > 1:
             return Observation(last, _unmoved(last), (0, 0))
@@ -55,9 +53,5 @@ class Observer:
 def _unmoved(percept: Percept) -> Percept:
     """The same frame again: nothing has moved, nothing is new, and the forecast stands."""
     sight, outlook = percept.sight, percept.outlook
-    sight = sight._replace(
-        flow=torch.zeros_like(sight.flow), flows=[torch.zeros_like(v) for v in sight.flows]
-    )
-    return percept._replace(
-        sight=sight, outlook=outlook._replace(surprise=torch.zeros_like(outlook.surprise))
-    )
+    sight = sight._replace(flow=torch.zeros_like(sight.flow), flows=[torch.zeros_like(v) for v in sight.flows])
+    return percept._replace(sight=sight, outlook=outlook._replace(surprise=torch.zeros_like(outlook.surprise)))

@@ -43,9 +43,7 @@ def origins(velocity: Tensor) -> Tensor:
 
 
 def sample(field: Tensor, positions: Tensor, mode: str = "bilinear") -> Tensor:
-    if (
-        torch.is_grad_enabled()
-    ):  # The backward kernel writes out of bounds at a position that is not a number.
+    if torch.is_grad_enabled():  # The backward kernel writes out of bounds at a position that is not a number.
         positions = positions.nan_to_num()
     return F.grid_sample(field, positions.permute(0, 2, 3, 1), mode, "border", align_corners=False)
 
@@ -58,9 +56,7 @@ def warp(field: Tensor, velocity: Tensor, mode: str = "bilinear") -> Tensor:
 def splat(field: Tensor, velocity: Tensor) -> Tensor:
     """Each cell's value dropped at p + v and summed there: the adjoint of sampling at p + v."""
     targets, bilinear, zeros = origins(-velocity).permute(0, 2, 3, 1), 0, 0
-    return torch.ops.aten.grid_sampler_2d_backward(
-        field, field, targets, bilinear, zeros, False, [True, False]
-    )[0]
+    return torch.ops.aten.grid_sampler_2d_backward(field, field, targets, bilinear, zeros, False, [True, False])[0]
 
 
 def in_frame(velocity: Tensor) -> Tensor:

@@ -18,13 +18,9 @@ MOMENTUM, MEMORY = 0.9, 0.995
 
 class Pace(NamedTuple):
     gain: float  # On the learning rate.
-    tether: (
-        float  # The pull back to the first weights, per unit of rate. It bounds drift and keeps plasticity.
-    )
+    tether: float  # The pull back to the first weights, per unit of rate. It bounds drift and keeps plasticity.
     span: float  # The steps that the average covers.
-    eases: bool = (
-        False  # A well-trained flow has little to gain from long steps, so they shorten with maturity.
-    )
+    eases: bool = False  # A well-trained flow has little to gain from long steps, so they shorten with maturity.
     whitens: bool = False  # Whether its convolutions take whitened steps, which learn about twice as fast.
 
 
@@ -85,9 +81,7 @@ class Optimiser:
         }
 
     def differentiate(self, loss: Tensor) -> None:
-        torch._foreach_copy_(
-            self._gradients, torch.autograd.grad(loss, self._parameters, materialize_grads=True)
-        )
+        torch._foreach_copy_(self._gradients, torch.autograd.grad(loss, self._parameters, materialize_grads=True))
 
     def _by_module(self, *vectors: Tensor) -> Iterator[tuple[str, tuple[Tensor, ...]]]:
         sizes = [sum(shape.numel() for shape in shapes) for shapes in self._shapes.values()]
@@ -95,9 +89,7 @@ class Optimiser:
 
     def _whiten_convolutions(self, name: str, direction: Tensor, mean: Tensor) -> None:
         sizes = [shape.numel() for shape in self._shapes[name]]
-        for shape, target, source in zip(
-            self._shapes[name], direction.split(sizes), mean.split(sizes), strict=True
-        ):
+        for shape, target, source in zip(self._shapes[name], direction.split(sizes), mean.split(sizes), strict=True):
             if len(shape) == 4:
                 target.copy_(whiten(source.view(shape[0], -1)).flatten())
 
@@ -108,9 +100,7 @@ class Optimiser:
         self._gradient.nan_to_num_(0, 0, 0).mul_(finite)
         self.state["skipped"] += ~finite
         count = self.state["count"].add_(1)
-        size = (
-            finite * rate * (count / 20).clamp(max=1)
-        )  # Short at first, while the second moment is a guess.
+        size = finite * rate * (count / 20).clamp(max=1)  # Short at first, while the second moment is a guess.
         correction = (1 - (count * log(MEMORY)).exp()).sqrt() / (1 - (count * log(MOMENTUM)).exp())
         ease = (1 + self._published.maturity / 1000).rsqrt().clamp(min=0.015)
         vectors = (

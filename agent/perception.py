@@ -78,9 +78,7 @@ def blank(height: int, width: int, device: torch.device) -> Percept:
     flows = [zeros(2, stride) for stride in GROUP_STRIDES]
     encoding, pictures = Encoding(picture, picture, [], groups), Pictures(picture, picture, picture)
     age = cell.new_zeros(())
-    sight = Sight(
-        encoding, picture, pictures, age, zeros(2, 1), flows, pair, pair, pair, cell, zeros(EVIDENCE)
-    )
+    sight = Sight(encoding, picture, pictures, age, zeros(2, 1), flows, pair, pair, pair, cell, zeros(EVIDENCE))
     rows, columns = grid_for(height, width)
 
     def on_grid(channels: int, batch: int = 1) -> Tensor:
@@ -100,9 +98,7 @@ def _continues(now: Tensor, aligned: Tensor, travel: Tensor) -> Tensor:
     return ((weighted_mean(unexplained, framed) < 0.55) & ((level / past_level).log().abs() < 0.7)).float()
 
 
-def see(
-    network: Network, last: Sight, forecast: Tensor, picture: Tensor, pace: Tensor, differs: Tensor
-) -> Sight:
+def see(network: Network, last: Sight, forecast: Tensor, picture: Tensor, pace: Tensor, differs: Tensor) -> Sight:
     """`pace` is the time since the last frame in usual steps. `differs` is 0 for an exact copy of that frame."""
     encoding = network.encoder(picture)
     motion = network.velocities(encoding, last.encoding)
@@ -132,9 +128,7 @@ def see(
     )
     evidence = gather_evidence(pictures, before, velocity, camera, changes, miss * keep)
     flows = [v * moves for v in motion.groups]
-    return Sight(
-        encoding, last.pictures.now, pictures, age, flow, flows, velocity, camera, change, miss, evidence
-    )
+    return Sight(encoding, last.pictures.now, pictures, age, flow, flows, velocity, camera, change, miss, evidence)
 
 
 def _foresee(network: Network, last: Outlook, sight: Sight, pace: Tensor) -> Outlook:

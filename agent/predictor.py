@@ -56,9 +56,7 @@ def gather_evidence(
 
     `changes` holds the last two accelerations, and `miss` the last forecast's squared error.
     """
-    errors = [
-        shrink(energy(pictures.now - other), 4) for other in (before, pictures.aligned, pictures.backdrop)
-    ]
+    errors = [shrink(energy(pictures.now - other), 4) for other in (before, pictures.aligned, pictures.backdrop)]
     # The flow of a moving edge is surer than that of a flat region, and matters more to the picture.
     sums, arrivals = project(velocity, precedence(velocity, camera) * (blur(errors[0], 1) + 3e-4).sqrt())
     ahead, near, wide = _mean(sums), _mean(blur(sums, 2)), _mean(enlarge(blur(shrink(sums, 4), 1), 4))

@@ -28,13 +28,9 @@ def label_targets(movers: Tensor, names: Tensor, known: Tensor, count: int) -> t
     return inside, torch.maximum(named.amax(1)[:, None, None] * known, claimed) + 2 * corrected
 
 
-def label_error(
-    rows: Tensor, looks: Tensor, features: Tensor, movers: Tensor, names: Tensor, known: Tensor
-) -> Tensor:
+def label_error(rows: Tensor, looks: Tensor, features: Tensor, movers: Tensor, names: Tensor, known: Tensor) -> Tensor:
     """The error of the labels that `looks` marks. An unnamed mover that is clearly one of them teaches it too."""
-    odds = label_odds(
-        rows, features, features.new_zeros(1, rows.shape[1] - features.shape[1] - 1, *features.shape[2:])
-    )
+    odds = label_odds(rows, features, features.new_zeros(1, rows.shape[1] - features.shape[1] - 1, *features.shape[2:]))
     with torch.no_grad():
         belief = pool(odds.sigmoid(), movers) * looks
         guess = F.pad(belief, (1, 0), value=_RECOGNISED).argmax(1)

@@ -6,9 +6,7 @@ MOVERS = 4  # The most that one view records.
 _SMALLEST = 8  # Cells.
 
 
-def components(
-    mask: np.ndarray, across: np.ndarray | bool = True, down: np.ndarray | bool = True
-) -> np.ndarray:
+def components(mask: np.ndarray, across: np.ndarray | bool = True, down: np.ndarray | bool = True) -> np.ndarray:
     """An id above 0 for each connected region of `mask`. `across` and `down` can forbid links to the next cell."""
     ids = np.arange(1, mask.size + 1).reshape(mask.shape) * mask
     links = (mask[:, 1:] & mask[:, :-1] & across, (mask[1:] & mask[:-1] & down).T)

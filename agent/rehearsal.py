@@ -39,21 +39,18 @@ def plan_rehearsal(behind: Arrays, ahead: Arrays, rng: np.random.Generator) -> R
         speed = seen[int(rank * (seen.size - 1))] if rng.random() < 0.6 else abs(rng.normal(0, 2 + 2 * layer))
         speed = min(float(speed), _FASTEST) * (speed > 0.08)
         turn, growth = rng.normal(0, 0.12 * speed * (0.4 + layer), 2)
-        motions[layer] = np.column_stack(
-            [speed * _direction(rng.uniform(0, 7)), [[growth, -turn], [turn, growth]]]
-        )
+        motions[layer] = np.column_stack([speed * _direction(rng.uniform(0, 7)), [[growth, -turn], [turn, growth]]])
         angle = rng.normal(0, 0.15)
         axes = np.stack([_direction(angle), _direction(angle + np.pi / 2)]) * rng.uniform(0.85, 1.1)
         placements[layer] = np.column_stack([rng.uniform(-0.1, 0.1, 2), axes * rng.choice([-1, 1], 2)])
-    normals = (
-        _direction(np.linspace(0, 2 * np.pi, _EDGES, endpoint=False) + rng.uniform(0, 1.2, _EDGES)).T
-        * SIDE
-        / 2
-    )
+    normals = _direction(np.linspace(0, 2 * np.pi, _EDGES, endpoint=False) + rng.uniform(0, 1.2, _EDGES)).T * SIDE / 2
     edges = np.column_stack([rng.uniform(10, 40, _EDGES) + normals @ rng.uniform(-1, 1, 2), -normals])
     # The earlier frame is cut from the real previous one, aligned, so noise, flicker and compression are real.
     textures = np.stack([glimpse["pictures"][k] for k in (1, 2) for glimpse in (behind, ahead)])
-    camera, strays = motions[:1].copy(), np.sort(np.hypot(*behind["evidence"][CAMERA_GAP].astype(np.float32)), axis=None)
+    camera, strays = (
+        motions[:1].copy(),
+        np.sort(np.hypot(*behind["evidence"][CAMERA_GAP].astype(np.float32)), axis=None),
+    )
     camera[0, :, 0] += strays[int(rng.uniform(0, 0.7) * strays.size)] * _direction(rng.uniform(0, 7))
     floats = (torch.from_numpy(x.astype(np.float32)) for x in (placements, motions, camera, edges))
     return Rehearsal(torch.from_numpy(textures), *floats)

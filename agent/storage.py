@@ -47,17 +47,10 @@ def capture(
 
 def load_weights(network: Network, checkpoint: Checkpoint) -> None:
     if (stored := checkpoint.meta.get("network")) != CONFIGURATION:
-        raise CheckpointError(
-            f"the checkpoint is of another network: expected {CONFIGURATION}, got {stored!r:.400}"
-        )
+        raise CheckpointError(f"the checkpoint is of another network: expected {CONFIGURATION}, got {stored!r:.400}")
     _fill("weights", network.state_dict(), checkpoint.weights)
-    if (
-        max(np.abs(array).max() for name, array in checkpoint.weights.items() if name != "maturity")
-        > _LARGEST_WEIGHT
-    ):
-        raise CheckpointError(
-            f"the checkpoint has weights beyond ±{_LARGEST_WEIGHT:g}, which no learning produces"
-        )
+    if max(np.abs(array).max() for name, array in checkpoint.weights.items() if name != "maturity") > _LARGEST_WEIGHT:
+        raise CheckpointError(f"the checkpoint has weights beyond ±{_LARGEST_WEIGHT:g}, which no learning produces")
     if network.maturity < 0:
         raise CheckpointError("the checkpoint's maturity is negative")
 
@@ -76,17 +69,13 @@ def load_experience(learner: Learner, teacher: Teacher, checkpoint: Checkpoint) 
     learner.steps = max(int(checkpoint.meta["steps"]), 0)
     for memory in _memories(learner, teacher):
         records = kinds.get(memory.kind, {})
-        memory.restore(
-            sorted(records.items()), int(checkpoint.meta["offered"][memory.kind]) if records else 0
-        )
+        memory.restore(sorted(records.items()), int(checkpoint.meta["offered"][memory.kind]) if records else 0)
     teacher.restore(checkpoint.given, kinds.get("lesson", {}))
 
 
 @torch.no_grad()
 def _fill(section: str, targets: Mapping[str, Tensor], arrays: Arrays) -> None:
-    _check_record(
-        section, arrays, {name: ("float32", tuple(tensor.shape)) for name, tensor in targets.items()}
-    )
+    _check_record(section, arrays, {name: ("float32", tuple(tensor.shape)) for name, tensor in targets.items()})
     for name, target in targets.items():
         target.copy_(torch.tensor(arrays[name]))
 

@@ -65,9 +65,7 @@ class Teacher:
     def forget(self, label: str) -> None:
         """Forgetting "background" takes back the corrections."""
         if (name := checked_name(label)) not in self.labels:
-            raise ValueError(
-                f"no label is called {label!r}; there are {[name for name in self.labels if name]}"
-            )
+            raise ValueError(f"no label is called {label!r}; there are {[name for name in self.labels if name]}")
         if clicks := [click for click in self.clicks if click.label == name]:
             self._withdraw(clicks)
 
@@ -100,14 +98,10 @@ class Teacher:
         others = [view for view in self.lessons.values() if view["names"][0] != index]
         if way == "look":
             seen = [view for view in self.sightings.lasting.values() if index in view["names"]]
-            row = fit_look(
-                [self._example(v) for views in (own, others, seen) for v in views[-_FITTED:]], index
-            )
+            row = fit_look([self._example(v) for views in (own, others, seen) for v in views[-_FITTED:]], index)
         elif way == "role":
             corrections = [view for view in others if view["names"][0] == BACKGROUND]
-            row = fit_role(
-                [self._example(v) for views in (own, corrections) for v in views[-_FITTED:]], index
-            )
+            row = fit_role([self._example(v) for views in (own, corrections) for v in views[-_FITTED:]], index)
         else:
             row = empty_row()
         for network in self._networks:
@@ -115,9 +109,7 @@ class Teacher:
 
     @torch.no_grad()
     def _look_at(self, glance: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
-        features = self._network.appearance(
-            torch.tensor(glance[None], device=self._network.maturity.device) / 255
-        )
+        features = self._network.appearance(torch.tensor(glance[None], device=self._network.maturity.device) / 255)
         return features.cpu(), self._network.meanings(features).roles.cpu()
 
     def _example(self, view: Arrays) -> Example:
@@ -146,11 +138,7 @@ class Teacher:
         ]
         self.lessons = {click.lesson: lessons[click.lesson] for click in self.clicks}
         names = [name for name in self.labels[1:] if name is not None]
-        if (
-            self.labels[:1] != ["background"]
-            or len(self.labels) > MAX_LABELS + 1
-            or len(self.clicks) > MAX_CLICKS
-        ):
+        if self.labels[:1] != ["background"] or len(self.labels) > MAX_LABELS + 1 or len(self.clicks) > MAX_CLICKS:
             raise ValueError("the label list does not start with background, or is over a limit")
         if sorted(names) != sorted({click.label for click in self.clicks} - {"background"}):
             raise ValueError("the labels are not those of the clicks")

@@ -13,9 +13,7 @@ class Tracker:
 
     def __init__(self, rng: np.random.Generator) -> None:
         self._rng = rng
-        self._cells: np.ndarray | None = (
-            None  # 2×H×W: each cell's track, and the frames that it may still wait.
-        )
+        self._cells: np.ndarray | None = None  # 2×H×W: each cell's track, and the frames that it may still wait.
         self._names: dict[int, int] = {}
 
     def reset(self) -> None:

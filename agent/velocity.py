@@ -103,8 +103,7 @@ class Refiner(nn.Module):
         residuals = [*(warp(before, v).sub_(now) for v in candidates), before - now]
         squares = [residual.square_().sum(1, keepdim=True) for residual in residuals]
         phases = [
-            (..., slice(y, None, self.fold), slice(x, None, self.fold))
-            for y, x in product(range(self.fold), repeat=2)
+            (..., slice(y, None, self.fold), slice(x, None, self.fold)) for y, x in product(range(self.fold), repeat=2)
         ]
         own, *others = (v[phases[0]] for v in candidates)
         evidence = torch.cat([*(square[phase] for square in squares for phase in phases), *others, own], 1)

@@ -34,9 +34,7 @@ class View(NamedTuple):
 
 
 def layout(rows: int, columns: int) -> dict[str, tuple[str, tuple[int, ...]]]:
-    masks = {
-        name: ("uint8", (n, rows, columns)) for name, n in (("movers", MOVERS), ("known", 1), ("history", 3))
-    }
+    masks = {name: ("uint8", (n, rows, columns)) for name, n in (("movers", MOVERS), ("known", 1), ("history", 3))}
     return masks | {
         "pictures": ("uint8", (2, 3, 2 * rows, 2 * columns)),
         "travel": ("float16", (2, rows, columns)),
@@ -57,12 +55,10 @@ def make_view(
 ) -> Arrays:
     """`pictures` is uint8, and the masks run from 0 to 1."""
     masks = {"movers": movers, "known": known, "history": history}
-    values = {name: np.rint(np.multiply(mask, 255.0)) for name, mask in masks.items()}
+    values: dict[str, np.ndarray | float] = {name: np.rint(np.multiply(mask, 255.0)) for name, mask in masks.items()}
     values |= {"pictures": pictures, "travel": travel, "names": names, "tracks": tracks}
     shapes = layout(*movers.shape[1:]).items()
-    return {
-        name: np.broadcast_to(values[name], shape).astype(dtype, order="C") for name, (dtype, shape) in shapes
-    }
+    return {name: np.broadcast_to(values[name], shape).astype(dtype, order="C") for name, (dtype, shape) in shapes}
 
 
 def _corner(movers: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -70,9 +66,7 @@ def _corner(movers: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     cells, size = np.argwhere(movers.any(0)), np.array(movers.shape[1:])
     focus = cells[rng.integers(len(cells))] if len(cells) else size // 2
     low, high = np.minimum(size - WINDOW, 0) - 4, np.maximum(size - WINDOW, 0) + 4
-    return rng.integers(
-        np.clip(focus + 10 - WINDOW, low, high), np.clip(focus - 10, low, high), endpoint=True
-    )
+    return rng.integers(np.clip(focus + 10 - WINDOW, low, high), np.clip(focus - 10, low, high), endpoint=True)
 
 
 def _window(array: np.ndarray, corner: np.ndarray, scale: int = 1) -> np.ndarray:
@@ -90,10 +84,7 @@ def open_view(record: Arrays, rng: np.random.Generator, *, witnessed: bool = Tru
     light = np.exp(rng.normal(0, 0.08, (2, 1, 1, 1)) + rng.normal(0, 0.02, (2, 3, 1, 1))).astype(np.float32)
     cells = corner[:, None] + np.arange(WINDOW)
     rows, columns = (cells >= 0) & (cells < np.array(record["known"].shape[1:])[:, None])
-    masks = (
-        _window(record[name], corner)[None] * (rows[:, None] & columns)
-        for name in ("movers", "known", "history")
-    )
+    masks = (_window(record[name], corner)[None] * (rows[:, None] & columns) for name in ("movers", "known", "history"))
     travel = _window(record["travel"], corner)[None] + shift[::-1, None, None].astype(np.float32)
     names, flag = record["names"].astype(np.int64), np.array(witnessed, np.float32)
     return View(*map(torch.from_numpy, (pictures, light, *masks, names, flag, travel)))

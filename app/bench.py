@@ -85,12 +85,9 @@ def _table(scenes: dict[str, Measurements], title: str) -> Table:
         table.add_column(heading, justify="left" if heading == "Baseline" else "right")
 
     step, unit = (
-        fmean(value for found in scenes.values() for value in found.seconds[name])
-        for name in ("ownflow", "Farnebäck")
+        fmean(value for found in scenes.values() for value in found.seconds[name]) for name in ("ownflow", "Farnebäck")
     )
-    table.add_row(
-        "Step, mean", f"{step * 1e3:.1f} ms", "Farnebäck", f"{unit * 1e3:.1f} ms", f"{step / unit:.2f}×"
-    )
+    table.add_row("Step, mean", f"{step * 1e3:.1f} ms", "Farnebäck", f"{unit * 1e3:.1f} ms", f"{step / unit:.2f}×")
     table.add_row("Steps a second", f"{1 / step:.1f}", end_section=True)
     for scene, found in scenes.items():
         ours = fmean(found.flow_errors["ownflow"])

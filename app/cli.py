@@ -44,9 +44,7 @@ def _common(
 
 @app.command()
 def serve(
-    sources: Annotated[
-        list[str] | None, typer.Argument(metavar="[[NAME=]SOURCE]...", show_default=False)
-    ] = None,
+    sources: Annotated[list[str] | None, typer.Argument(metavar="[[NAME=]SOURCE]...", show_default=False)] = None,
     host: Annotated[str | None, _option("Where to listen; 127.0.0.1 by default.", "ADDRESS")] = None,
     port: Annotated[int | None, _option("8000 by default; 0 picks a free one.", "NUMBER")] = None,
     device: Annotated[str | None, _option(_DEVICE, "NAME")] = None,
@@ -56,17 +54,13 @@ def serve(
     fresh: Annotated[
         bool | None, _option("Start from random weights, and set the old state aside.", None, "--fresh")
     ] = None,
-    config: Annotated[
-        Path | None, _option("A TOML file of settings.", "FILE", envvar="OWNFLOW_CONFIG")
-    ] = None,
+    config: Annotated[Path | None, _option("A TOML file of settings.", "FILE", envvar="OWNFLOW_CONFIG")] = None,
     allowed_hosts: Annotated[
         list[str] | None, _option("A name by which clients reach this server.", "NAME", "--allow-host")
     ] = None,
     tls_cert: Annotated[Path | None, _option("Serve HTTPS with this PEM certificate.", "FILE")] = None,
     tls_key: Annotated[Path | None, _option("Its key, if that is in another file.", "FILE")] = None,
-    ray: Annotated[
-        str | None, _option("Run the streams on this Ray cluster: HOST:PORT or auto.", "ADDRESS")
-    ] = None,
+    ray: Annotated[str | None, _option("Run the streams on this Ray cluster: HOST:PORT or auto.", "ADDRESS")] = None,
     log_level: Annotated[str | None, _option("debug, info (the default), warning or error.", "LEVEL")] = None,
 ) -> None:
     """Learn from each SOURCE, and serve the viewer and the API.

@@ -91,9 +91,9 @@ class StreamSettings(BaseModel):
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="OWNFLOW_", env_nested_delimiter="__", env_ignore_empty=True)
 
-    sources: Annotated[
-        list[str], NoDecode, BeforeValidator(lambda v: v.split() if isinstance(v, str) else v)
-    ] = Field([], repr=False)
+    sources: Annotated[list[str], NoDecode, BeforeValidator(lambda v: v.split() if isinstance(v, str) else v)] = Field(
+        [], repr=False
+    )
     streams: dict[str, StreamSettings] | None = None
     host: Text = "127.0.0.1"
     port: int = Field(8000, ge=0, le=65535)
@@ -104,9 +104,7 @@ class Settings(BaseSettings):
     fresh: bool = False
     token: Token | None = None
     view_token: Token | None = None
-    allowed_hosts: Annotated[
-        list[Annotated[Text, AfterValidator(_host_name)]], NoDecode, BeforeValidator(_words)
-    ] = []
+    allowed_hosts: Annotated[list[Annotated[Text, AfterValidator(_host_name)]], NoDecode, BeforeValidator(_words)] = []
     tls_cert: Place | None = None
     tls_key: Place | None = None
     ray: Text | None = None
@@ -115,9 +113,9 @@ class Settings(BaseSettings):
     max_streams: int = Field(16, ge=1)
     max_clients: int = Field(256, ge=1)
     patience: float = Field(60.0, ge=1, allow_inf_nan=False)
-    log_level: Annotated[
-        Literal["debug", "info", "warning", "error"], BeforeValidator(lambda v: str(v).lower())
-    ] = "info"
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(lambda v: str(v).lower())] = (
+        "info"
+    )
 
     @model_validator(mode="after")
     def _agree(self) -> Self:
@@ -148,9 +146,7 @@ class Settings(BaseSettings):
             if count > 1:
                 raise UserError(f"{count} streams are called {name!r}; name each one, as in NAME=SOURCE")
         if len(plans) > self.max_streams:
-            raise UserError(
-                f"max_streams is {self.max_streams}, but there are {len(plans)} streams; raise it"
-            )
+            raise UserError(f"max_streams is {self.max_streams}, but there are {len(plans)} streams; raise it")
         return plans
 
     def _plan(self, name: str | None, entry: StreamSettings) -> Plan:

@@ -121,9 +121,7 @@ class _Service:
         A token that the user chose is never printed. One that we made is, or nobody could get in.
         """
         settings = self._settings
-        full, view = (
-            token.get_secret_value() if token else None for token in (settings.token, settings.view_token)
-        )
+        full, view = (token.get_secret_value() if token else None for token in (settings.token, settings.view_token))
         if any(token and len(token) < _SHORT_TOKEN for token in (full, view)):
             log.warning("A token is short enough to guess; use at least %d random characters", _SHORT_TOKEN)
         if not settings.loopback_only and not tls:

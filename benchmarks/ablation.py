@@ -90,7 +90,8 @@ def outcome(make: Maker, variant: str, seed: int, frames: int) -> dict[str, floa
             fields = agent.step(shot.frame)
             touched |= {thing for contact in shot.contacts for thing in contact}
 
-    found, rng = defaultdict(list), np.random.default_rng(seed)
+    found: dict[str, list[float]] = defaultdict(list)
+    rng = np.random.default_rng(seed)
     for shot in islice(scene, max(frames // 6, 2)):
         last, fields = fields, agent.step(shot.frame, learn=False)
         found["errors"] += np.linalg.norm(fields["flow"] - shot.flow, axis=-1)[shot.flow.any(axis=-1)].tolist()

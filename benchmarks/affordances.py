@@ -37,9 +37,7 @@ KINDS = (looks.lime, looks.button)
 Figures = dict[str, dict[str, float]]  # By row, then by method.
 
 
-def watch(
-    agent: "Agent", shots: Iterable[Shot], learn: bool
-) -> tuple[Shot, Mapping[str, np.ndarray], Traces]:
+def watch(agent: "Agent", shots: Iterable[Shot], learn: bool) -> tuple[Shot, Mapping[str, np.ndarray], Traces]:
     """Plays shots after a cut. Returns the last shot, its fields and the traces."""
     agent.cut()
     traces = Traces()
@@ -73,9 +71,7 @@ def twins(agent: "Agent", seed: int, trials: int, pan: complex) -> dict[str, flo
         shots = encounters.play([looks.ladybird, looks.lime] * 2, [encounters.twins(rng)], seed, pan)
         shot, fields, traces = watch(agent, shots, learn=False)
         pair = shot.masks == 2, shot.masks == 4
-        maps = {"ours": at_pixels(fields["interaction"], shot)} | control_maps(
-            shot, fields["parts"], traces.now
-        )
+        maps = {"ours": at_pixels(fields["interaction"], shot)} | control_maps(shot, fields["parts"], traces.now)
         for name, picture in maps.items():
             scores[name].append([strength(picture, twin) for twin in pair])
         descriptors.append([at_pixels(fields["features"], shot)[twin].mean(axis=0) for twin in pair])
@@ -89,9 +85,7 @@ def direction(agent: "Agent", seed: int, trials: int) -> Figures:
         for cast in (KINDS, KINDS[::-1]):
             shot, fields, traces = watch(agent, encounters.play(cast, [take], seed), learn=False)
             striker, struck = shot.masks == 1, shot.masks == 2
-            j, i = (
-                at_pixels(fields["parts"], shot)[thing].mean(axis=0).argmax() for thing in (striker, struck)
-            )
+            j, i = (at_pixels(fields["parts"], shot)[thing].mean(axis=0).argmax() for thing in (striker, struck))
             psi = at_pixels(fields["interaction"][..., [i * PARTS + j, j * PARTS + i]], shot)
             distinct.append(i != j)
             readings["ours"].append([psi[struck, 0].mean(), psi[striker, 1].mean()])

@@ -35,9 +35,7 @@ def recovery(server: Server, cluster: RayCluster) -> None:
         ((actor, node),) = cluster.actors().items()
         began = time.monotonic()
         kill_tree(actor if victim == "actor" else cluster.nodes[node])
-        server.wait_for(
-            "demo", lambda s, n=restarts: s["restarts"] > n and s["state"] == "running", timeout=180
-        )
+        server.wait_for("demo", lambda s, n=restarts: s["restarts"] > n and s["state"] == "running", timeout=180)
         table.add(victim, {"seconds": time.monotonic() - began})
 
 
@@ -85,9 +83,7 @@ def main() -> None:
     options.count("--seconds", 10, "of each measurement", least=1)
     options.add_argument("--threads", type=int, default=2, help="of the learner, on Ray and off it")
     options.add_argument("--size", help="a working size other than the default")
-    options.add_argument(
-        "--streams", type=int, nargs="+", default=[10, 25, 50], help="numbers of light workers"
-    )
+    options.add_argument("--streams", type=int, nargs="+", default=[10, 25, 50], help="numbers of light workers")
     given = options.parse_args()
     settings = {"size": given.size, "threads": given.threads, "device": given.device}
 

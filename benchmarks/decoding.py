@@ -89,9 +89,7 @@ def main() -> None:
     options.count("--steps", 90, "of the clip for ownflow run")
     arguments = options.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        scene = film(
-            Path(folder, "scene.mp4"), (640, 480), 30, -(-max(arguments.frames, arguments.steps) // 30)
-        )
+        scene = film(Path(folder, "scene.mp4"), (640, 480), 30, -(-max(arguments.frames, arguments.steps) // 30))
         table = Table("Decoding to the working size, in milliseconds of CPU a frame", 2)
         for camera in arguments.cameras:
             for codec in CODECS:

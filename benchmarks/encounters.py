@@ -55,9 +55,7 @@ class Take:
         return pan * (np.arange(len(self.places)) - len(self.places) / 2)
 
 
-def _encounter(
-    target: complex, velocity: complex, shove: int, swerve: float | None
-) -> tuple[np.ndarray, range]:
+def _encounter(target: complex, velocity: complex, shove: int, swerve: float | None) -> tuple[np.ndarray, range]:
     """The T×2 places of an actor and its target, and the frames in which they move side by side.
 
     Without a `swerve` the actor strikes. With one it passes by, heading that many radians off the target.
@@ -144,9 +142,7 @@ def play(cast: Sequence[Look], takes: Iterable[Take], seed: int, pan: complex = 
                     angles[k] += float(np.clip(0.3 * phase(move * rect(1, -angles[k])), -0.12, 0.12))
             poses = [Pose(at + shift, rect(1, angle)) for at, angle in zip(places, angles, strict=True)]
             contacts = [take.contact] if take.contact and time in take.touching else []
-            yield sensor(
-                stage.shoot(list(zip(map(_sprite, cast), poses, strict=True)), contacts, Pose(shift))
-            )
+            yield sensor(stage.shoot(list(zip(map(_sprite, cast), poses, strict=True)), contacts, Pose(shift)))
 
 
 def world(kinds: Sequence[Look], pushed: Sequence[bool], seed: int) -> Iterator[Shot]:
@@ -172,9 +168,7 @@ def twins(rng: np.random.Generator) -> Take:
         velocity, shove, swerve = _draw(rng, rng.choice([0, pi]) + rng.uniform(-0.3, 0.3))
         lane = rng.choice([-1, 1]) * 36j
         a, b = (side - 4 * velocity + rng.uniform(-30, 30) for side in (lane, -lane))
-        (struck, together), (passed, _) = (
-            _encounter(at, velocity, shove, s) for at, s in ((a, None), (b, swerve))
-        )
+        (struck, together), (passed, _) = (_encounter(at, velocity, shove, s) for at, s in ((a, None), (b, swerve)))
         take = _trial(np.hstack([struck, passed]), Contact(1, 2), together)
         if take.is_clear() and take.is_in_view() and take.is_in_view(PAN):
             return take

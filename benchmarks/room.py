@@ -37,9 +37,7 @@ def room_lap(seed: int = 0, turn: int = 200) -> list[Shot]:
 def _furnished(textures: list[np.ndarray], rng: np.random.Generator) -> Sprite:
     """A wall and a floor, crowded with large and small things, lit from one corner."""
     z = grid(_SIDE, _SIDE)
-    shell = np.where(z.imag < 20, fill(z, (170, 160, 140)), fill(z, (130, 96, 66))) * (
-        1 + 0.1 * noise(z / 6, 0)
-    )
+    shell = np.where(z.imag < 20, fill(z, (170, 160, 140)), fill(z, (130, 96, 66))) * (1 + 0.1 * noise(z / 6, 0))
     clutter = [
         (cut_out(textures[k % len(textures)], radius, 1, rng), Pose(complex(*rng.uniform(-125, 125, 2))))
         for k, radius in enumerate([*rng.uniform(30, 55, 12), *rng.uniform(8, 20, 36)])

@@ -105,9 +105,7 @@ def clients(server: Server, seconds: float) -> None:
         with ExitStack() as stack:
             for _ in range(deaf):
                 stack.enter_context(deaf_client(server, f"cam/ws?fields={LIVE_FIELDS}"))
-            sinks = [
-                stack.enter_context(deaf_client(server, f"cam/ws?fields={_VIEW}")) for _ in range(readers - 1)
-            ]
+            sinks = [stack.enter_context(deaf_client(server, f"cam/ws?fields={_VIEW}")) for _ in range(readers - 1)]
             drain = multiprocessing.get_context("fork").Process(target=_drain, args=(sinks,))
             drain.start()
             stack.callback(drain.kill)

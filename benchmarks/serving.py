@@ -23,9 +23,7 @@ def film(path: Path, size: tuple[int, int], rate: int, seconds: int = 6) -> Path
     """The demo scene as an H.264 camera would send it, with a keyframe each second."""
     source = f"-f rawvideo -pix_fmt rgb24 -s {size[0]}x{size[1]} -r {rate} -i -"
     encoding = f"-c:v libx264 -preset veryfast -tune zerolatency -g {rate} -pix_fmt yuv420p"
-    with subprocess.Popen(
-        [*FFMPEG, *source.split(), *encoding.split(), path], stdin=subprocess.PIPE
-    ) as ffmpeg:
+    with subprocess.Popen([*FFMPEG, *source.split(), *encoding.split(), path], stdin=subprocess.PIPE) as ffmpeg:
         assert ffmpeg.stdin
         for shot in islice(Tabletop(size), rate * seconds):
             ffmpeg.stdin.write(shot.frame.tobytes())

@@ -42,9 +42,7 @@ class Site:
         with ExitStack() as stack:
             for name in NAMES:
                 stack.enter_context(deaf_client(self._server, f"{name}/ws?fields={LIVE_FIELDS}"))
-                client = stack.enter_context(
-                    self._server.socket(f"{name}/ws?fields=frame.packed,flow.packed")
-                )
+                client = stack.enter_context(self._server.socket(f"{name}/ws?fields=frame.packed,flow.packed"))
                 for _ in range(5):
                     receive(client)
                 self._server.call("GET", f"{name}/fields/surprise?format=png")
@@ -94,9 +92,7 @@ def reading(server: Server) -> dict[str, float]:
         server.wait_for(name, lambda status: status["clients"] == 0)
     steady, shaky = server.workers()
     parts = {"server": server.processes()[0], "steady": steady, "shaky": shaky}
-    return {
-        f"{part} {key}": value for part, process in parts.items() for key, value in usage([process]).items()
-    }
+    return {f"{part} {key}": value for part, process in parts.items() for key, value in usage([process]).items()}
 
 
 def main() -> None:
@@ -126,15 +122,11 @@ def main() -> None:
                 if turn >= 3 and time.monotonic() - began > 60 * given.minutes - 5:
                     break
             table = Table("Median of each third of the run", 0)
-            for name, third in zip(
-                ("first", "second", "last"), np.array_split(np.array(rows), 3), strict=True
-            ):
+            for name, third in zip(("first", "second", "last"), np.array_split(np.array(rows), 3), strict=True):
                 table.add(name, {key: float(np.median([row[key] for row in third])) for key in rows[0]})
             for status in server.call("GET", "").json():
                 print(f"{status['name']}: {status['steps']} steps, {status['restarts']} restarts")
-            print(
-                f"Tracebacks in the log: {server.output().count('Traceback')}; exit status: {server.stop()}"
-            )
+            print(f"Tracebacks in the log: {server.output().count('Traceback')}; exit status: {server.stop()}")
 
 
 if __name__ == "__main__":

@@ -18,9 +18,7 @@ headers = {"Authorization": f"Bearer {token}"} if (token := os.getenv("OWNFLOW_T
 click = json.dumps({"label": label, "x": x, "y": y}).encode()
 urlopen(Request(f"{stream}/labels", click, headers | {"Content-Type": "application/json"})).close()
 
-with connect(
-    stream.replace("http", "ws", 1) + "/ws?fields=objects.json", additional_headers=headers
-) as socket:
+with connect(stream.replace("http", "ws", 1) + "/ws?fields=objects.json", additional_headers=headers) as socket:
     while True:
         message = safetensors.numpy.load(socket.recv(decode=False))
         for thing in json.loads(message["objects.json"].tobytes()):

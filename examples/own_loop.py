@@ -19,9 +19,7 @@ if not capture.isOpened():
 
 while (bgr := capture.read()[1]) is not None:
     scale = min(1, 320 / bgr.shape[1])
-    rgb = cv2.cvtColor(
-        cv2.resize(bgr, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA), cv2.COLOR_BGR2RGB
-    )
+    rgb = cv2.cvtColor(cv2.resize(bgr, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA), cv2.COLOR_BGR2RGB)
     fields = agent.step(rgb, time=capture.get(cv2.CAP_PROP_POS_MSEC) / 1000)
     speed = np.linalg.norm(fields["flow"], axis=-1)
     print(f"step {agent.steps}: fastest {speed.max():.2f} px, features {fields['features'].shape}")

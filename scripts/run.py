@@ -68,9 +68,7 @@ def install_programs() -> None:
     (TOOLS / "bin").mkdir(parents=True, exist_ok=True)
     if not all(map(shutil.which, CONDA_PACKAGES)):
         outside = os.environ["PATH"].rpartition(os.pathsep)[0]
-        packages = [
-            name for program, name in CONDA_PACKAGES.items() if not shutil.which(program, path=outside)
-        ]
+        packages = [name for program, name in CONDA_PACKAGES.items() if not shutil.which(program, path=outside)]
         require([PYTHON, ROOT / "scripts" / "fetch_tools.py", TOOLS, *packages])
     if not shutil.which("chromium"):
         require([PYTHON, ROOT / "scripts" / "fetch_tools.py", TOOLS, "chromium"])

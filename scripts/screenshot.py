@@ -41,9 +41,7 @@ def main() -> None:
         viewer.go().wait_drawn("flow").page.wait_for_timeout(1000 * args.seconds)
         shot = liveliest_screenshot(viewer)
     sharp_colour = [cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444]
-    args.out.write_bytes(
-        cv2.imencode(".jpg", shot, [cv2.IMWRITE_JPEG_QUALITY, 75, *sharp_colour])[1].tobytes()
-    )
+    args.out.write_bytes(cv2.imencode(".jpg", shot, [cv2.IMWRITE_JPEG_QUALITY, 75, *sharp_colour])[1].tobytes())
     print(f"Wrote {args.out}")
 
 

@@ -38,9 +38,7 @@ class Stage(NamedTuple):
 STAGES = {
     "motion": Stage(("encoder", "velocities"), motion_loss, 10_750, 2.5e-3, cooling=0),
     "appearance": Stage(("appearance",), appearance_loss, 3000, 2e-3),
-    "polish": Stage(
-        ("encoder", "velocities"), partial(motion_loss, size=(208, 144), batch=3), 7000, 2e-3, 0.85, 0.3
-    ),
+    "polish": Stage(("encoder", "velocities"), partial(motion_loss, size=(208, 144), batch=3), 7000, 2e-3, 0.85, 0.3),
     "forecast": Stage(("predictor",), forecast_loss, 3000, 3e-3, harsh=0.6),
 }
 

@@ -66,9 +66,7 @@ def test_the_wheel_holds_every_module_the_weights_and_the_viewer(wheel):
         if path.is_file()
     }
     tooling = {"web/.npmrc", "web/eslint.config.js", "web/package.json"}
-    shipped = {
-        name.removeprefix("ownflow/") for name in zipfile.ZipFile(wheel).namelist() if "dist-info" not in name
-    }
+    shipped = {name.removeprefix("ownflow/") for name in zipfile.ZipFile(wheel).namelist() if "dist-info" not in name}
     assert shipped == files - tooling
     assert any(name.endswith(".safetensors") for name in shipped)
 
@@ -99,15 +97,11 @@ def test_the_images_command_serves_from_a_folder_with_the_users_own_modules(inst
 
 def test_the_image_is_not_root_and_keeps_its_state_on_a_volume():
     variables = dict(word.split("=") for word in dockerfile("ENV")[0].split())
-    settings = {
-        key.removeprefix("OWNFLOW_").lower(): value for key, value in variables.items() if "OWNFLOW" in key
-    }
+    settings = {key.removeprefix("OWNFLOW_").lower(): value for key, value in variables.items() if "OWNFLOW" in key}
     settings = Settings(**settings)
     assert dockerfile("USER") == ["1000"] and not settings.loopback_only
     assert [str(settings.state_dir), str(settings.port)] == dockerfile("VOLUME") + dockerfile("EXPOSE")
-    pinned = [
-        re.findall(r"torch==[\d.]+", (ROOT / name).read_text()) for name in ("Dockerfile", "scripts/run.py")
-    ]
+    pinned = [re.findall(r"torch==[\d.]+", (ROOT / name).read_text()) for name in ("Dockerfile", "scripts/run.py")]
     assert pinned[0] == pinned[1] != []
 
 

@@ -63,9 +63,7 @@ class Sites:
             return f"this server does not answer to the name {host[:100]!r}; add it with --allow-host"
         origin = connection.headers.get("origin")
         if origin is not None and origin.partition("://")[2].lower() != host.lower():
-            return (
-                f"requests from pages of {origin[:100]!r} are refused; a proxy must pass on the Host header"
-            )
+            return f"requests from pages of {origin[:100]!r} are refused; a proxy must pass on the Host header"
         # An <img> or a link on another site sends no Origin.
         if private and connection.headers.get("sec-fetch-site") in ("cross-site", "same-site"):
             return "requests from pages of other sites are refused"

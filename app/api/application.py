@@ -65,9 +65,7 @@ def create_app(registry: Registry, tokens: Tokens, sites: Sites, max_clients: in
         app.include_router(module.router, prefix=PREFIX, responses=PROBLEMS, dependencies=bearer)
     app.include_router(sockets.router, prefix=PREFIX)
     app.include_router(metrics.router)
-    mimetypes.add_type(
-        "text/javascript", ".js"
-    )  # Windows' registry may say text/plain, which browsers refuse.
+    mimetypes.add_type("text/javascript", ".js")  # Windows' registry may say text/plain, which browsers refuse.
     # As the router's last resort rather than a mount, it does not turn a wrong method's 405 into a 404.
     app.router.default = _Viewer(directory=str(files("ownflow.web")), html=True)
     return Guard(app, tokens, sites)

@@ -60,9 +60,7 @@ async def list_fields(stream: Named) -> list[FieldEntry]:
     return [_entry(spec, size) for spec in CATALOGUE.values()]
 
 
-@router.get(
-    "/fields/{field}", response_class=Response, responses={200: binary(BINARY, *_MEDIA_TYPES.values())}
-)
+@router.get("/fields/{field}", response_class=Response, responses={200: binary(BINARY, *_MEDIA_TYPES.values())})
 async def read_field(stream: Named, field: str, format: Format = "npy") -> Response:
     """The current field, with `X-Seq`, `X-Captured-At` and `X-Dt` in the headers.
 

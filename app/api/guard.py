@@ -73,9 +73,7 @@ class Guard:
 def _part(connection: HTTPConnection) -> str:
     """What follows a stream's name in the path."""
     path: str = connection.scope["path"]
-    return (
-        path.removeprefix(f"{PREFIX}/streams/").partition("/")[2].strip() if path.startswith(PREFIX) else ""
-    )
+    return path.removeprefix(f"{PREFIX}/streams/").partition("/")[2].strip() if path.startswith(PREFIX) else ""
 
 
 def _refuse(status: int, detail: str) -> JSONResponse:

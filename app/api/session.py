@@ -50,9 +50,7 @@ async def sign_in(body: SignIn, request: Request, response: Response, tokens: Ke
     cookie = cookie_for(body.token.strip())
     session = _session(tokens.redeem(cookie), tokens, "that is not this server's token")
     secure = request.scope["scheme"] == "https"
-    response.set_cookie(
-        cookie_name(request), cookie, _COOKIE_SECONDS, secure=secure, httponly=True, samesite="strict"
-    )
+    response.set_cookie(cookie_name(request), cookie, _COOKIE_SECONDS, secure=secure, httponly=True, samesite="strict")
     return session
 
 

@@ -122,9 +122,7 @@ async def _converse(socket: WebSocket, conversation: Coroutine[Any, Any, None]) 
     except WebSocketDisconnect:
         pass
     except UserError as error:
-        code = (
-            4429 if isinstance(error, Full) else 4400 if status_of(error) == 422 else 4000 + status_of(error)
-        )
+        code = 4429 if isinstance(error, Full) else 4400 if status_of(error) == 422 else 4000 + status_of(error)
         reason = str(error).encode(errors="replace")[:_REASON_BYTES].decode(errors="ignore")
         with suppress(TimeoutError, WebSocketDisconnect):
             await asyncio.wait_for(socket.close(code, reason), 1)

@@ -17,9 +17,7 @@ Region = Annotated[list[float], Field(min_length=4, max_length=4)]
 
 
 class NewStream(Body):
-    source: str = Field(
-        max_length=2048, description="A camera, a URL, `browser` or `demo`", examples=["demo"]
-    )
+    source: str = Field(max_length=2048, description="A camera, a URL, `browser` or `demo`", examples=["demo"])
     name: str | None = Field(None, description="By default, made from the source")
     user: str | None = Field(None, max_length=256)
     password: str | None = Field(None, max_length=256)
@@ -33,9 +31,7 @@ class Changes(Body):
     lambda_e: float | None = None
     lambda_r: float | None = None
     transport: Transport | None = None
-    ignore: list[Region] | None = Field(
-        None, description="Regions [x0, y0, x1, y1], as fractions of the frame"
-    )
+    ignore: list[Region] | None = Field(None, description="Regions [x0, y0, x1, y1], as fractions of the frame")
 
 
 @router.get("")

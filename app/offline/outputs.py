@@ -39,9 +39,7 @@ def check_folder(folder: Path, source: Path, overwrite: bool) -> None:
 class Outputs:
     """Entering replaces earlier files. `about` is stored with the fields."""
 
-    def __init__(
-        self, folder: Path, specs: Sequence[FieldSpec], size: Size, about: Mapping[str, Any]
-    ) -> None:
+    def __init__(self, folder: Path, specs: Sequence[FieldSpec], size: Size, about: Mapping[str, Any]) -> None:
         self.count = 0
         self._folder, self._specs, self._size, self._about = folder, specs, size, about
         self._pending: Future[None] | None = None
@@ -55,9 +53,7 @@ class Outputs:
             for path in paths:  # A program that has an earlier file open keeps it.
                 path.unlink(missing_ok=True)
             self._metrics = stack.enter_context(metrics.open("x", newline="", encoding="utf-8"))
-            self._fields = stack.enter_context(
-                closing(FieldsFile(fields, self._specs, self._size, self._about))
-            )
+            self._fields = stack.enter_context(closing(FieldsFile(fields, self._specs, self._size, self._about)))
             self._overlay = stack.enter_context(closing(OverlayVideo(overlay, self._specs, self._size)))
             self._thread = stack.enter_context(ThreadPoolExecutor(1))
             self._files = stack.pop_all()

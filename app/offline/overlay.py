@@ -28,8 +28,7 @@ class OverlayVideo:
         self._sheet = np.zeros((_even(rows * height), _even(columns * width), 3), np.uint8)
         corners = [(index // columns * height, index % columns * width) for index in range(len(specs))]
         self._tiles = [
-            (spec, self._sheet[y : y + height, x : x + width])
-            for spec, (y, x) in zip(specs, corners, strict=True)
+            (spec, self._sheet[y : y + height, x : x + width]) for spec, (y, x) in zip(specs, corners, strict=True)
         ]
         self._container = av.open(
             f"file:{path}", "w", "mp4", container_options={"movflags": "hybrid_fragmented+frag_keyframe"}
@@ -46,9 +45,7 @@ class OverlayVideo:
     def append(self, frame: Frame, arrays: Mapping[str, np.ndarray]) -> None:
         for spec, tile in self._tiles:
             tile[:] = draw(spec, arrays[spec.name], frame.rgb)
-        picture = self._converter.reformat(
-            av.VideoFrame.from_ndarray(self._sheet), format="yuv420p", threads=1
-        )
+        picture = self._converter.reformat(av.VideoFrame.from_ndarray(self._sheet), format="yuv420p", threads=1)
         self._tick = max(round(frame.time / _TICK), self._tick + 1)
         picture.pts, picture.time_base = self._tick, _TICK
         self._container.mux(self._stream.encode(picture))
@@ -68,9 +65,7 @@ def draw(spec: FieldSpec, array: np.ndarray, rgb: np.ndarray) -> np.ndarray:
     scale = max(height / 560, 0.3)
     (length, tall), below = cv2.getTextSize(spec.name, cv2.FONT_HERSHEY_SIMPLEX, scale, 1)
     tile[: tall + below + 4, : length + 8] //= 3
-    cv2.putText(
-        tile, spec.name, (4, tall + 2), cv2.FONT_HERSHEY_SIMPLEX, scale, (255, 255, 255), 1, cv2.LINE_AA
-    )
+    cv2.putText(tile, spec.name, (4, tall + 2), cv2.FONT_HERSHEY_SIMPLEX, scale, (255, 255, 255), 1, cv2.LINE_AA)
     return tile
 
 

@@ -42,13 +42,9 @@ def run(
     specs = _field_specs(DEFAULT_FIELDS if fields is None else fields)
     source = parse_source(video)
     if source.kind not in (Kind.FILE, Kind.FOLDER):
-        raise UserError(
-            f"expected a video file or a folder of images, got {source.display}: use 'ownflow serve'"
-        )
+        raise UserError(f"expected a video file or a folder of images, got {source.display}: use 'ownflow serve'")
     check_folder(out, Path(source.location), overwrite)
-    with closing(
-        read_pictures(source, Sizing(size), lambda text: console.print(f"Warning: {text}"))
-    ) as pictures:
+    with closing(read_pictures(source, Sizing(size), lambda text: console.print(f"Warning: {text}"))) as pictures:
         first = next(pictures)
         agent = _agent(device, fresh, checkpoint)
         size = sizing_for(agent.device, size)(first.size)  # Kept throughout, since a dataset has one shape.
@@ -107,9 +103,7 @@ def _with_progress(pictures: Iterable[Picture], total: int | None, console: Cons
 def _caught_signals() -> Iterator[list[int]]:
     """Notes them for the loop to see, so that none lands in the middle of a write."""
     caught: list[int] = []
-    before = {
-        n: signal.signal(n, lambda number, _: caught.append(number)) for n in (signal.SIGINT, signal.SIGTERM)
-    }
+    before = {n: signal.signal(n, lambda number, _: caught.append(number)) for n in (signal.SIGINT, signal.SIGTERM)}
     try:
         yield caught
     finally:

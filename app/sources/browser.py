@@ -43,15 +43,11 @@ class Mailbox:
                 newest, skipped = self._newest, self._overtaken
                 self._newest, self._overtaken = None, 0
             if newest is None:
-                raise UserError(
-                    "no browser is sending its camera: open this stream in the viewer and share one"
-                )
+                raise UserError("no browser is sending its camera: open this stream in the viewer and share one")
             jpeg, arrival, captured_at = newest
             try:
                 picture = decode_still(jpeg)
             except UserError:
                 raise UserError("the browser sent a damaged JPEG") from None
             now, cut, size = timeline.advance(None, arrival), picture.size != size, picture.size
-            yield replace(
-                picture, time=now, captured_at=captured_at, cut=cut, recorded=False, skipped=skipped
-            )
+            yield replace(picture, time=now, captured_at=captured_at, cut=cut, recorded=False, skipped=skipped)

@@ -24,9 +24,7 @@ _TEXT_CODECS = ("ansi", "bintext", "xbin", "idf")  # FFmpeg would film a text fi
 
 def open_container(target: Any, options: dict[str, str] | None = None, **more: Any) -> InputContainer:
     """Whichever thread opens a container must also close it."""
-    return av.open(
-        target, "r", container_options=options, options=_PROBING, metadata_errors="replace", **more
-    )
+    return av.open(target, "r", container_options=options, options=_PROBING, metadata_errors="replace", **more)
 
 
 def video_stream(container: InputContainer) -> av.VideoStream:

@@ -14,6 +14,4 @@ def read_demo(name: str, sizing: Sizing) -> Generator[Picture]:
     size = sizing((640, 480))
     scene = scenes.BarberPole(size=size) if name == "demo:pole" else scenes.Tabletop(size=size)
     for index, shot in enumerate(scene):
-        yield Picture(
-            size, partial(resize, shot.frame), index * DEFAULT_INTERVAL, cut=not index, recorded=True
-        )
+        yield Picture(size, partial(resize, shot.frame), index * DEFAULT_INTERVAL, cut=not index, recorded=True)

@@ -14,9 +14,7 @@ from .stills import list_images, read_folder
 from .webcam import Webcam
 
 
-def read_pictures(
-    spec: SourceSpec, sizing: Sizing, warn: Warn, mailbox: Mailbox | None = None
-) -> Generator[Picture]:
+def read_pictures(spec: SourceSpec, sizing: Sizing, warn: Warn, mailbox: Mailbox | None = None) -> Generator[Picture]:
     """One pass over a recording, or one connection to a camera. A failure is a `UserError`.
 
     Read and close the generator in one thread. `mailbox` is where a `browser` source finds its JPEGs.

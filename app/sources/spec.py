@@ -68,9 +68,7 @@ def parse_source(
     if word == "browser" or word in DEMOS:
         return SourceSpec(Kind.DEMO if word in DEMOS else Kind.BROWSER, word, word, word.replace(":", "-"))
     if webcam := _WEBCAM.fullmatch(word):
-        return SourceSpec(
-            Kind.WEBCAM, word, word, f"webcam-{webcam[1]}" if webcam[1] else _name("webcam", word)
-        )
+        return SourceSpec(Kind.WEBCAM, word, word, f"webcam-{webcam[1]}" if webcam[1] else _name("webcam", word))
     if not allow_files:
         raise UserError(f"expected {_REMOTE_FORMS}; files come only from the command line or the config")
     return _local(text)
@@ -83,18 +81,14 @@ def _check_text(source: str, *login: str) -> None:
     if len(whole) > MAX_SOURCE_LENGTH:
         raise UserError(f"a source may have {MAX_SOURCE_LENGTH} characters, got {len(whole)}")
     if any(unicodedata.category(character) in ("Cc", "Cs") for character in whole):
-        raise UserError(
-            "the source holds a line break, another control character or bytes that are not UTF-8"
-        )
+        raise UserError("the source holds a line break, another control character or bytes that are not UTF-8")
 
 
 def _local(text: str) -> SourceSpec:
     try:
         path = Path(text).expanduser().resolve(strict=True)
     except (OSError, RuntimeError) as error:
-        cause = (
-            "there is no such file or folder" if isinstance(error, FileNotFoundError) else "it is unreadable"
-        )
+        cause = "there is no such file or folder" if isinstance(error, FileNotFoundError) else "it is unreadable"
         raise UserError(f"cannot use '{scrub(text)}': {cause}; expected {_ALL_FORMS}") from None
     if path.is_char_device():
         return SourceSpec(Kind.WEBCAM, str(path), text, _name("webcam", text))

@@ -15,9 +15,7 @@ from .frames import DEFAULT_INTERVAL, Picture
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
 
-_FORMATS = {
-    "format_whitelist": "jpeg_pipe,mjpeg,png_pipe,apng,bmp_pipe,tiff_pipe,webp_pipe,pgm_pipe,ppm_pipe"
-}
+_FORMATS = {"format_whitelist": "jpeg_pipe,mjpeg,png_pipe,apng,bmp_pipe,tiff_pipe,webp_pipe,pgm_pipe,ppm_pipe"}
 
 
 def decode_still(data: bytes) -> Picture:

@@ -18,9 +18,7 @@ from .timing import Timeline
 
 MODES = ((640, 480), (1280, 720), (1920, 1080))
 
-_MJPG = cv2.VideoWriter.fourcc(
-    *"MJPG"
-)  # Over USB 2, raw video reaches 30 frames a second only up to 640x480.
+_MJPG = cv2.VideoWriter.fourcc(*"MJPG")  # Over USB 2, raw video reaches 30 frames a second only up to 640x480.
 _FAILED_READS = 3  # In a row. A camera that is warming up fails one or two.
 _BROWSER = "or use the source 'browser', which takes the camera of the device that shows the viewer"
 _SETTINGS = {
@@ -95,15 +93,11 @@ class Webcam:
             where = _SETTINGS.get(self.platform, "the system's settings")
             cause = f"camera {self.device} is missing, busy or forbidden. Free it, allow it in {where}"
         elif not self._node.exists():
-            cause = (
-                f"there is no camera at {self._node}. Plug one in (Docker and WSL see none unless given one)"
-            )
+            cause = f"there is no camera at {self._node}. Plug one in (Docker and WSL see none unless given one)"
         elif not os.access(self._node, os.R_OK | os.W_OK):
             cause = f"this user is forbidden to open {self._node}. Join the group 'video'"
         else:
-            cause = (
-                f"{self._node} is busy or gives no video. Close the program that uses it, try another index"
-            )
+            cause = f"{self._node} is busy or gives no video. Close the program that uses it, try another index"
         return UserError(f"{cause}, {_BROWSER}")
 
 

@@ -108,9 +108,7 @@ def open_state_folder(root: Path) -> Iterator[StateFolder]:
             folder.chmod(0o700)
         _close_to_others(root)
     except filelock.Timeout:
-        raise UserError(
-            f"another ownflow server is using {root}; stop it or choose another --state-dir"
-        ) from None
+        raise UserError(f"another ownflow server is using {root}; stop it or choose another --state-dir") from None
     except OSError as error:
         raise UserError(f"cannot use {root} as the state folder: {error.strerror}") from None
     try:

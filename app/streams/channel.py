@@ -40,9 +40,7 @@ class Channel:
         finally:
             del self._pending[number]
 
-    async def listen(
-        self, on_report: Callable[[Report], None], on_frame: Callable[[Frame], None]
-    ) -> NoReturn:
+    async def listen(self, on_report: Callable[[Report], None], on_frame: Callable[[Frame], None]) -> NoReturn:
         """Deliver events until the worker ends or hangs, which raises `WorkerLost`."""
         patience = max(self._patience, _START_SECONDS)
         try:

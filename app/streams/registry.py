@@ -84,9 +84,7 @@ class Registry:
         if name.casefold() in map(str.casefold, taken):  # They would share a folder on macOS and Windows.
             raise Conflict(f"there is already a stream {name!r}; give this one another name")
         if len(taken) >= self._settings.max_streams:
-            raise Conflict(
-                f"the server has its limit of {self._settings.max_streams} streams; raise max_streams"
-            )
+            raise Conflict(f"the server has its limit of {self._settings.max_streams} streams; raise max_streams")
         return Plan(name, source, self._settings.size, self._settings.device)
 
     def _launch(

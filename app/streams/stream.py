@@ -26,9 +26,7 @@ _LAST_SAVE_SECONDS = 3.5
 
 
 class Stream:
-    def __init__(
-        self, supervisor: Supervisor, keeper: Keeper, note: Note, write: Callable[[Note], None]
-    ) -> None:
+    def __init__(self, supervisor: Supervisor, keeper: Keeper, note: Note, write: Callable[[Note], None]) -> None:
         self.plan = supervisor.plan
         self.name = supervisor.plan.name
         self.feed = supervisor.feed
@@ -129,9 +127,7 @@ class Stream:
     def camera(self) -> Iterator[None]:
         """The right to `push`. Two cameras at once would look like a cut at every frame."""
         if self.plan.source.kind is not Kind.BROWSER:
-            raise UserError(
-                f"only a 'browser' stream takes pictures, and this one is a {self.plan.source.kind}"
-            )
+            raise UserError(f"only a 'browser' stream takes pictures, and this one is a {self.plan.source.kind}")
         if self._has_camera:
             raise Conflict("another browser is already sending its camera to this stream")
         self._has_camera = True

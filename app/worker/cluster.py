@@ -51,6 +51,4 @@ def _knock(address: str) -> None:
         socket.create_connection((place.hostname, place.port), _KNOCK_SECONDS).close()
     except OSError as error:
         cause = error.strerror or "no answer"
-        raise UserError(
-            f"cannot reach Ray at {address} ({cause}); start it with 'ray start --head'"
-        ) from None
+        raise UserError(f"cannot reach Ray at {address} ({cause}); start it with 'ray start --head'") from None

@@ -38,9 +38,7 @@ class Learner:
         assert self._pipeline
         step = self._pipeline.step(frame, learn)
         before, gauges = self.knowledge, self._agent.gauges()
-        self.knowledge = replace(
-            before, steps=self._agent.steps, losses=gauges["losses"], health=gauges["health"]
-        )
+        self.knowledge = replace(before, steps=self._agent.steps, losses=gauges["losses"], health=gauges["health"])
         if gauges["health"]["skipped_steps"] > before.health["skipped_steps"]:
             self._skips += 1
         elif self.knowledge.steps > before.steps:

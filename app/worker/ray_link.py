@@ -80,9 +80,7 @@ class RayLink:
         where: dict[str, Any] = {"scheduling_strategy": "SPREAD"}
         if self._plan.source.kind in _LOCAL:
             where = {"label_selector": {"ray.io/node-id": ray.get_runtime_context().get_node_id()}}
-        self._actor = _Actor.options(
-            num_cpus=self._cpu_share, num_gpus=self._gpus, **_OPTIONS, **where
-        ).remote()
+        self._actor = _Actor.options(num_cpus=self._cpu_share, num_gpus=self._gpus, **_OPTIONS, **where).remote()
 
     async def _claim(self) -> None:
         while True:
@@ -112,9 +110,7 @@ class RayLink:
 
     def _explain(self) -> str:
         free = ray.available_resources()
-        where = (
-            "the server's own node, which has the source" if self._plan.source.kind in _LOCAL else "one node"
-        )
+        where = "the server's own node, which has the source" if self._plan.source.kind in _LOCAL else "one node"
         return (
             f"waiting for Ray to start it: it needs {self._cpu_share:g} CPU and {self._gpus:g} GPU "
             f"on {where}, and the cluster has {free.get('CPU', 0):g} CPU and {free.get('GPU', 0):g} GPU free"

@@ -78,12 +78,8 @@ class Worker:
             except queue.Empty:
                 pass
             else:
-                self._errands.submit(
-                    self._guard, partial(self._confirm, _answer(request, self._station.obey))
-                )
-            if (
-                not self._station.idle
-            ):  # Also after each command, so that a run of them cannot stop the fields.
+                self._errands.submit(self._guard, partial(self._confirm, _answer(request, self._station.obey)))
+            if not self._station.idle:  # Also after each command, so that a run of them cannot stop the fields.
                 self._station.advance()
 
     def _listen(self) -> None:
@@ -190,8 +186,6 @@ def _crash(error: Exception) -> Crash:
     if isinstance(error, FloatingPointError):
         return Crash("the learner's values were not finite", Cause.DIVERGED, trace)
     if isinstance(error, MemoryError) or "out of memory" in str(error):
-        return Crash(
-            "the learner ran out of memory; use a smaller --size or fewer streams", Cause.CRASH, trace
-        )
+        return Crash("the learner ran out of memory; use a smaller --size or fewer streams", Cause.CRASH, trace)
     summary = scrub(str(error)).partition("\n")[0][:200]
     return Crash(f"the worker failed with {type(error).__name__}: {summary}", Cause.CRASH, trace)

@@ -30,8 +30,6 @@ def appearance_loss(network: Network, studio: Studio) -> Callable[[], Tensor]:
 
     def loss() -> Tensor:
         pictures, flows, things = pool.batch(BATCH)
-        return torch.stack(
-            [view_loss(pictures[:, k], flows[0, k], things[1, k]) for k in range(BATCH)]
-        ).mean()
+        return torch.stack([view_loss(pictures[:, k], flows[0, k], things[1, k]) for k in range(BATCH)]).mean()
 
     return loss

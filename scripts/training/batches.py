@@ -22,16 +22,13 @@ class Pool:
         self.clips = [*self.clips[1 - self.capacity :], self.render()]
         views = [self._view(self.clips[i]) for i in rng.integers(len(self.clips), size=size)]
         frames, flows, things = (
-            torch.from_numpy(np.stack(part, 1)).permute(0, 1, 4, 2, 3).contiguous()
-            for part in zip(*views, strict=True)
+            torch.from_numpy(np.stack(part, 1)).permute(0, 1, 4, 2, 3).contiguous() for part in zip(*views, strict=True)
         )
         return frames / 255, flows, things
 
     def _view(self, clip: Clip) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         rng = self.studio.rng
         across, down = rng.choice([-1, 1], 2)
-        frames, flows, things = (
-            x[:, ::down, ::across] for x in (clip.frames, clip.flows, clip.things[..., None])
-        )
+        frames, flows, things = (x[:, ::down, ::across] for x in (clip.frames, clip.flows, clip.things[..., None]))
         colours = rng.permutation(3) if rng.random() < 0.93 else [1, 1, 1]
         return frames[..., colours], flows * np.array([across, down], np.float32), things

@@ -28,9 +28,7 @@ class _Layer:
         terms[1:3] = [[grow, turn], [-turn, grow]]
         if rng.random() < 0.4:
             terms[1:] += rng.normal(0, deform * 0.3, (5, 2))
-        change = (
-            rng.normal(0, 1, (6, 2)) * np.abs(terms).mean(1, keepdims=True) * rng.choice([0.03, 0.1, 0.25])
-        )
+        change = rng.normal(0, 1, (6, 2)) * np.abs(terms).mean(1, keepdims=True) * rng.choice([0.03, 0.1, 0.25])
         jitter = rng.choice([0, 0.03, 0.12])
         self.terms = [terms * rng.normal(1, jitter) + change * t for t in range(steps)]
 
@@ -66,13 +64,9 @@ class Studio:
         rng = self.rng
         pace = rng.uniform(*rng.choice([(0.3, 2), (2, 6), (6, fastest)], p=[0.25, 0.5, 0.25]))
         frames = np.zeros((length, height, width, 3), np.float32)
-        clip = Clip(
-            frames, np.zeros((length - 1, height, width, 2), np.float32), np.zeros(frames.shape[:3], np.uint8)
-        )
+        clip = Clip(frames, np.zeros((length - 1, height, width, 2), np.float32), np.zeros(frames.shape[:3], np.uint8))
         extent = np.array([width, height])
-        camera = _Layer(
-            rng, extent / 2, 150, 0 if rng.random() < fixed else pace * rng.uniform(0.1, 1), length
-        )
+        camera = _Layer(rng, extent / 2, 150, 0 if rng.random() < fixed else pace * rng.uniform(0.1, 1), length)
         parallax, shutter = rng.random() < 0.3, rng.choice([0, 0, 0, 0.3, 0.6])
         self._paint(clip, 0, camera, shutter)
         bare = frames[0].copy()
@@ -116,11 +110,9 @@ class Studio:
             local = ((points - layer.centre) @ turn).reshape(pixels.shape)
             seen = cv2.remap(paint, local * zoom + anchor, None, kernel, None, cv2.BORDER_REFLECT)
             seen = seen * np.float32(1 + relight * t)
-            alpha = np.ones(pixels.shape[:2], np.float32)
+            alpha: np.ndarray = np.ones(pixels.shape[:2], np.float32)
             if index:
-                cover = cv2.remap(
-                    mask, local * np.float32(100 / layer.radius) + SIDE / 2, None, cv2.INTER_LINEAR
-                )
+                cover = cv2.remap(mask, local * np.float32(100 / layer.radius) + SIDE / 2, None, cv2.INTER_LINEAR)
                 alpha = cv2.GaussianBlur(cover / np.float32(255), (3, 3), 0.3 + rim / 2)
             inside = alpha > 0.5
             smear = layer.terms[t][0] * shutter
@@ -155,18 +147,14 @@ class Studio:
             grain = rng.standard_normal(frame.shape, np.float32) * np.float32(sigma)
             shot = np.clip(frame * gain.astype(np.float32) + grain + 0.5, 0, 255).astype(np.uint8)
             if quality:
-                shot = cv2.imdecode(
-                    cv2.imencode(".jpg", shot, [cv2.IMWRITE_JPEG_QUALITY, int(quality)])[1], 1
-                )
+                shot = cv2.imdecode(cv2.imencode(".jpg", shot, [cv2.IMWRITE_JPEG_QUALITY, int(quality)])[1], 1)
             shots.append(shot)
         return np.stack(shots)
 
 
 def _plaster(paint: np.ndarray, spared: np.ndarray, rng: Generator) -> np.ndarray:
     """Covers a texture in one gently shaded colour, except inside an outline."""
-    shade = cv2.resize(
-        rng.normal(1, rng.uniform(0, 0.08), (3, 3)), (SIDE, SIDE), interpolation=cv2.INTER_CUBIC
-    )
+    shade = cv2.resize(rng.normal(1, rng.uniform(0, 0.08), (3, 3)), (SIDE, SIDE), interpolation=cv2.INTER_CUBIC)
     wall, share = shade[..., None] * colour(rng), spared[..., None] / 255
     return np.clip(wall + (paint - wall) * share, 0, 255).astype(np.uint8)
 

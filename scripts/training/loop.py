@@ -12,9 +12,7 @@ from .soap import Soap
 WARM_UP, SAVE_EVERY = 60, 250
 
 
-def fit(
-    module: nn.Module, loss: Callable[[], Tensor], steps: int, rate: float, cooling: float, progress: Path
-) -> None:
+def fit(module: nn.Module, loss: Callable[[], Tensor], steps: int, rate: float, cooling: float, progress: Path) -> None:
     """Holds the rate, then lowers it to zero over the last `cooling` of the steps. It resumes from `progress`."""
     done = 0
     if progress.exists():

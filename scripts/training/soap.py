@@ -51,9 +51,7 @@ class Soap:
     def step(self, rate: float) -> None:
         """Clips the gradients, applies them and clears them."""
         self.steps += 1
-        torch.nn.utils.clip_grad_norm_(
-            [layer.parameter for layer in self.layers], 2.0, error_if_nonfinite=True
-        )
+        torch.nn.utils.clip_grad_norm_([layer.parameter for layer in self.layers], 2.0, error_if_nonfinite=True)
         for layer in self.layers:
             layer.parameter.mul_(1 - rate * self.decay).sub_(layer.direction(self.steps), alpha=rate)
             layer.parameter.grad = None

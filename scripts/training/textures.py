@@ -10,9 +10,7 @@ PHOTOS = ("brick", "camera", "grass", "gravel")
 
 
 def colour(rng: Generator) -> np.ndarray:
-    return np.clip(rng.uniform(10, 245) + rng.normal(0, rng.choice([8, 30, 70]), 3), 0, 255).astype(
-        np.float32
-    )
+    return np.clip(rng.uniform(10, 245) + rng.normal(0, rng.choice([8, 30, 70]), 3), 0, 255).astype(np.float32)
 
 
 def noise(rng: Generator, slope: float) -> np.ndarray:
@@ -51,9 +49,7 @@ def _leaves(rng: Generator) -> np.ndarray:
             case 1:
                 cv2.fillPoly(canvas, [corners], paint)
             case _:
-                cv2.rectangle(
-                    canvas, corners[0].tolist(), corners[1].tolist(), paint, rng.choice([-1, -1, 3]).item()
-                )
+                cv2.rectangle(canvas, corners[0].tolist(), corners[1].tolist(), paint, rng.choice([-1, -1, 3]).item())
     return cv2.resize(canvas, (SIDE, SIDE), interpolation=cv2.INTER_AREA).astype(np.float32)
 
 
@@ -89,9 +85,7 @@ def outline(rng: Generator) -> np.ndarray:
     mask = np.zeros((SIDE, SIDE), np.uint8)
     kind = rng.choice(4, p=[0.4, 0.3, 0.18, 0.12])
     if kind < 2:
-        angles = (
-            np.sort(rng.uniform(0, 2 * np.pi, rng.integers(4, 9))) if kind else np.linspace(0, 2 * np.pi, 90)
-        )
+        angles = np.sort(rng.uniform(0, 2 * np.pi, rng.integers(4, 9))) if kind else np.linspace(0, 2 * np.pi, 90)
         waves = sum(rng.normal(0, 0.3 / k) * np.cos(k * angles + rng.uniform(0, 7)) for k in range(2, 9))
         radius = np.clip(95 * (1 + waves * rng.random()), 15, 124)
         points = SIDE / 2 + radius[:, None] * np.stack([np.cos(angles), np.sin(angles)], 1)

@@ -89,9 +89,7 @@ def test_every_step_updates_the_encoder_the_velocities_and_the_predictor():
         before = weights(agent.network)
         agent.step(slid(2 * step))
         changed = {
-            name.split(".")[0]
-            for name, value in weights(agent.network).items()
-            if not torch.equal(before[name], value)
+            name.split(".")[0] for name, value in weights(agent.network).items() if not torch.equal(before[name], value)
         }
         assert changed >= ({"encoder", "velocities", "predictor"} if step > 2 else {"encoder", "velocities"})
 
@@ -165,9 +163,7 @@ def test_an_ignored_region_is_neither_published_nor_remembered():
             frame[:24, :32] = secret
             fields = agent.step(frame)
     assert not fields["flow"][:24, :32].any()
-    first, second = (
-        [record["pictures"] for record in agent.checkpoint().records.values()] for agent in agents
-    )
+    first, second = ([record["pictures"] for record in agent.checkpoint().records.values()] for agent in agents)
     assert first
     assert all(np.array_equal(a, b) for a, b in zip(first, second, strict=True))
 
@@ -190,13 +186,9 @@ def test_a_gradient_that_is_not_finite_is_skipped_and_counted():
     for step in range(4):
         agent.step(slid(step))
     before = weights(agent._learner._networks.student)
-    agent._learner._networks.student.predictor.head.bias.register_hook(
-        lambda gradient: gradient * float("nan")
-    )
+    agent._learner._networks.student.predictor.head.bias.register_hook(lambda gradient: gradient * float("nan"))
     agent.step(slid(4))
-    assert all(
-        torch.equal(before[name], value) for name, value in weights(agent._learner._networks.student).items()
-    )
+    assert all(torch.equal(before[name], value) for name, value in weights(agent._learner._networks.student).items())
     assert agent.gauges()["health"]["skipped_steps"] == 1
 
 
@@ -210,9 +202,7 @@ def test_from_random_weights_flow_and_forecast_improve_on_the_demo_and_no_field_
         agent.cut()
         triples = list(zip(results, shots, shots[1:], strict=False))[2:]
         flow = np.mean([np.linalg.norm(fields["flow"] - shot.flow, axis=2) for fields, shot, _ in triples])
-        forecast = np.mean(
-            [(fields["prediction"] - after.frame.astype(float)) ** 2 for fields, _, after in triples]
-        )
+        forecast = np.mean([(fields["prediction"] - after.frame.astype(float)) ** 2 for fields, _, after in triples])
         return flow, forecast
 
     young = probe()
@@ -266,9 +256,7 @@ def test_bad_settings_are_named():
         Agent("cpu").ignored = [(0.5, 0, 0.2, 1)]
 
 
-@pytest.mark.parametrize(
-    ("cuda", "mps", "expected"), [(1, True, "cuda"), (0, True, "mps"), (0, False, "cpu")]
-)
+@pytest.mark.parametrize(("cuda", "mps", "expected"), [(1, True, "cuda"), (0, True, "mps"), (0, False, "cpu")])
 def test_auto_prefers_cuda_then_mps(monkeypatch, cuda, mps, expected):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: cuda)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)

@@ -76,9 +76,7 @@ def test_a_percept_has_the_shapes_of_the_blank_one_so_one_graph_serves_every_fra
     agent, frame, _ = warm
     first, one = blank(64, 96, agent.device), torch.ones(())
     second = perceive(agent.network, "eq16", first, frame, one, one)
-    assert [(x.shape, x.dtype) for x in tree_leaves(first)] == [
-        (x.shape, x.dtype) for x in tree_leaves(second)
-    ]
+    assert [(x.shape, x.dtype) for x in tree_leaves(first)] == [(x.shape, x.dtype) for x in tree_leaves(second)]
 
 
 def test_mixed_precision_keeps_results_in_float32_and_close(warm):
@@ -101,7 +99,8 @@ def test_mixed_precision_keeps_results_in_float32_and_close(warm):
 def check(*arguments):
     """The check runs with every library that a bare GPU machine lacks made unimportable."""
     absent = ["av", "fastapi", "uvicorn", "websockets", "h5py", "typer", "rich", "pydantic", "skimage"]
-    code = f"import runpy, sys; sys.modules.update(dict.fromkeys({absent})); runpy.run_path({str(CHECK)!r}, None, '__main__')"
+    code = f"import runpy, sys; sys.modules.update(dict.fromkeys({absent}))\n"
+    code += f"runpy.run_path({str(CHECK)!r}, None, '__main__')"
     return subprocess.run([sys.executable, "-c", code, *arguments], capture_output=True, text=True)
 
 

@@ -56,9 +56,7 @@ def test_other_meetings_are_no_interaction(before, now):
 def test_eq_16_keeps_psi_on_a_pushed_thing_and_eq_15_leaves_it_behind():
     psi = torch.zeros(2, 2, 20, 32)
     psi[1, 0, 10, 17] = 1
-    together = interaction.part_velocities(
-        torch.zeros(1, 2, 20, 32) + torch.tensor([4.0, 0]).view(2, 1, 1), THINGS
-    )
+    together = interaction.part_velocities(torch.zeros(1, 2, 20, 32) + torch.tensor([4.0, 0]).view(2, 1, 1), THINGS)
     assert interaction.carry_with_part(psi, together)[1, 0, 10, 18] == pytest.approx(1, abs=1e-4)
     assert interaction.carry_relative(psi, together)[1, 0, 10, 17] == pytest.approx(1, abs=1e-4)
 

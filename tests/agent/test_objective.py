@@ -23,9 +23,7 @@ def test_horn_and_schuncks_term_of_a_shear():
 
 
 def test_e_charges_the_same_for_a_sharp_border_as_for_a_blurred_one():
-    sharp, blurred = (
-        torch.stack([4 * step, 0 * X])[None] for step in ((X > 9).float(), ((X - 8) / 4).clamp(0, 1))
-    )
+    sharp, blurred = (torch.stack([4 * step, 0 * X])[None] for step in ((X > 9).float(), ((X - 8) / 4).clamp(0, 1)))
     assert objective.regularity(sharp, 0 * ONES) == pytest.approx(
         objective.regularity(blurred, 0 * ONES).item(), rel=0.02
     )
@@ -79,9 +77,7 @@ def test_separation_prefers_features_that_single_out_the_mover():
 
 def test_a_new_kind_takes_an_idle_part_and_known_kinds_keep_theirs():
     kinds, things = torch.eye(6), torch.tensor([True, True])
-    _, prototypes, usage = grouping.assign_parts(
-        kinds[[0, 5]], things, kinds[:3], torch.tensor([0.5, 0.0, 0.5])
-    )
+    _, prototypes, usage = grouping.assign_parts(kinds[[0, 5]], things, kinds[:3], torch.tensor([0.5, 0.0, 0.5]))
     torch.testing.assert_close(prototypes, kinds[[0, 5, 2]])
     _, unchanged, _ = grouping.assign_parts(kinds[[4, 3]], things, prototypes, usage)
     torch.testing.assert_close(unchanged, prototypes)
@@ -94,7 +90,7 @@ def best(loss):
 
 @pytest.mark.parametrize("busy", [0, 0.2, 0.4])
 def test_eq_24_measures_how_often_a_thing_interacts_where_the_printed_form_is_always_one(busy):
-    history = torch.cat([0 * ONES, ONES * (X < 20 * busy), 0 * ONES], 1)
+    history = torch.cat([0 * ONES, ONES * (20 * busy > X), 0 * ONES], 1)
     assert best(lambda psi: ((1 - psi) * ONES).mean()) == 1
     found = best(lambda psi: affordance.affordance_implication(psi, ONES, history, ONES))
     assert found == pytest.approx(busy / affordance.CHARGE, abs=0.011)

@@ -8,9 +8,7 @@ from ownflow.agent.memory import Memory
 from ownflow.agent.regions import components, find_movers
 
 
-@given(
-    arrays(bool, array_shapes(min_dims=2, max_dims=2, max_side=14), elements=st.booleans(), fill=st.nothing())
-)
+@given(arrays(bool, array_shapes(min_dims=2, max_dims=2, max_side=14), elements=st.booleans(), fill=st.nothing()))
 def test_components_agree_with_opencv(mask):
     count, theirs = cv2.connectedComponents(mask.astype(np.uint8), connectivity=4)
     ours = components(mask)

@@ -143,9 +143,7 @@ def test_weights_alone_hold_no_picture_or_name(taught):
 
 
 def test_other_weights_take_over_the_labels(taught):
-    agent = Agent.restore(
-        replace(Agent("cpu").checkpoint(), given=taught.given, records=taught.records), "cpu"
-    )
+    agent = Agent.restore(replace(Agent("cpu").checkpoint(), given=taught.given, records=taught.records), "cpu")
     assert overlap(agent.step(scene(80)[0], learn=False), scene(80)[1]) > 0.7
 
 

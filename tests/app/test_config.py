@@ -125,9 +125,7 @@ def test_a_port_in_use_is_named(tmp_path):
 
 def test_help_and_the_server_load_no_heavy_library():
     def imported(*arguments):
-        done = subprocess.run(
-            [sys.executable, "-X", "importtime", *arguments], capture_output=True, text=True
-        )
+        done = subprocess.run([sys.executable, "-X", "importtime", *arguments], capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
         return {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
 

@@ -44,9 +44,7 @@ async def learn_and_save(keeper):
         (0, "checkpoint*", 0, False, "started anew"),
     ],
 )
-def test_as_much_as_possible_is_kept_and_the_rest_set_aside(
-    tmp_path, divergences, lost, steps, labelled, said
-):
+def test_as_much_as_possible_is_kept_and_the_rest_set_aside(tmp_path, divergences, lost, steps, labelled, said):
     async def story(keeper):
         await learn_and_save(keeper)
         for path in tmp_path.glob(f"streams/a/learned/{lost}"):

@@ -34,9 +34,7 @@ def clip(tmp_path_factory):
     """Five frames of an odd size, at uneven times."""
     path = tmp_path_factory.mktemp("offline") / "Café: [red]take 1.mkv"
     filters = "select=not(between(n\\,2\\,4)),scale=97:73"
-    ffmpeg(
-        f"-f lavfi -i testsrc2=160x120:20:0.4 -vf {filters} -fps_mode vfr -c:v ffv1 -pix_fmt yuv444p", path
-    )
+    ffmpeg(f"-f lavfi -i testsrc2=160x120:20:0.4 -vf {filters} -fps_mode vfr -c:v ffv1 -pix_fmt yuv444p", path)
     return path
 
 

@@ -73,9 +73,7 @@ def test_our_own_pages_and_programs_are_let_in(open_server):
     assert open_server.http.get("/api/v1/session").json() == {"access": "full", "token_required": False}
 
 
-@pytest.mark.parametrize(
-    "host", ["evil.example:8000", "127.0.0.1.evil.example", "localhost.evil.example", "["]
-)
+@pytest.mark.parametrize("host", ["evil.example:8000", "127.0.0.1.evil.example", "localhost.evil.example", "["])
 def test_a_name_that_was_rebound_to_loopback_is_refused(open_server, host):
     for path in (STREAMS, "/"):
         response = open_server.http.get(path, headers={"Host": host, "Origin": f"http://{host}"})
@@ -92,9 +90,7 @@ def test_the_api_adds_no_local_file_or_pseudo_protocol(open_server, source):
     assert "expected" in open_server.call("POST", "", 422, json={"source": source}).json()["detail"]
 
 
-@pytest.mark.parametrize(
-    "name", ["../up", "a/b", "<b>", "=cmd", "", "-x", "a\n", 'a"}', "x" * 65, "a\\b", "."]
-)
+@pytest.mark.parametrize("name", ["../up", "a/b", "<b>", "=cmd", "", "-x", "a\n", 'a"}', "x" * 65, "a\\b", "."])
 def test_a_stream_name_that_is_not_plain_is_refused(open_server, name):
     detail = open_server.call("POST", "", 422, json={"name": name, "source": "demo"}).json()["detail"]
     assert "a stream's name must be" in detail

@@ -33,18 +33,13 @@ def test_a_slow_learner_drops_frames_and_says_what_would_help_and_a_hung_one_is_
         status = server.wait_for("demo", lambda s: s["advice"] and s["step_ms"] > 200 and s["dropped"] > 20)
         assert "freezing learning" in status["advice"] and "GPU" in status["advice"]
         status = server.wait_running("demo", frames=8)
-        assert (
-            status["latency_ms"] < 4 * status["step_ms"]
-        )  # A backlog would be at least 7 steps long by now.
+        assert status["latency_ms"] < 4 * status["step_ms"]  # A backlog would be at least 7 steps long by now.
         (tmp_path / "fault").write_text("hang")
         assert "stuck" in server.wait_for("demo", lambda s: s["restarts"] > status["restarts"])["notice"]
         status = server.wait_running("demo")
         server.workers()[0].send_signal(signal.SIGSTOP)
         assert "stopped before it answered" in server.call("GET", "demo/fields/flow", 409).text
-        assert (
-            "did not answer"
-            in server.wait_for("demo", lambda s: s["restarts"] > status["restarts"])["notice"]
-        )
+        assert "did not answer" in server.wait_for("demo", lambda s: s["restarts"] > status["restarts"])["notice"]
 
 
 def test_streams_share_the_cores(tmp_path):

@@ -42,20 +42,12 @@ def test_no_request_causes_a_server_error_or_an_undocumented_answer(server):
     for operation in operations:
         for mode in schemathesis.GenerationMode:
 
-            @settings(
-                max_examples=6, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
-            )
+            @settings(max_examples=6, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
             @given(operation.as_strategy(generation_mode=mode), st.integers(0, 3))
             def probe(case, luck):
                 keep_at_home(case.body)
-                if (
-                    luck < 3
-                    and case.path_parameters
-                    and case.operation.label != "DELETE /api/v1/streams/{name}"
-                ):
-                    case.path_parameters |= {"name": "demo"} | (
-                        {"field": "flow"} if "{field}" in case.path else {}
-                    )
+                if luck < 3 and case.path_parameters and case.operation.label != "DELETE /api/v1/streams/{name}":
+                    case.path_parameters |= {"name": "demo"} | ({"field": "flow"} if "{field}" in case.path else {})
                 response = case.call(timeout=60)
                 answers.add(response.status_code)
                 case.validate_response(response, checks=[not_a_server_error, response_schema_conformance])

@@ -95,9 +95,7 @@ def test_interlaced_video_shows_no_combing(tmp_path):
 
 def test_hdr_video_is_not_washed_out(tmp_path):
     plain = make_clip(tmp_path / "plain.mp4", seconds=0.1)
-    to_pq = (
-        "zscale=tin=iec61966-2-1:pin=709:min=170m:t=smpte2084:p=2020:m=2020_ncl:npl=203,format=yuv420p10le"
-    )
+    to_pq = "zscale=tin=iec61966-2-1:pin=709:min=170m:t=smpte2084:p=2020:m=2020_ncl:npl=203,format=yuv420p10le"
     ffmpeg("-i", plain, f"-vf {to_pq} {H265}", tmp_path / "hdr.mp4")
     original, unmapped = (as_played(tmp_path / name, (160, 120)) for name in ("plain.mp4", "hdr.mp4"))
     assert distance(read(tmp_path / "hdr.mp4")[0], original) < np.abs(unmapped - 1.0 * original).mean() / 3
@@ -121,9 +119,7 @@ def test_a_new_size_or_pixel_format_is_a_cut(tmp_path, second):
     assert np.diff([frame.time for frame in frames]) == pytest.approx([1 / 30] * 11, abs=1e-3)
 
 
-@pytest.mark.parametrize(
-    ("name", "muxing"), [("cut.mp4", "-movflags faststart"), ("cut.mkv", ""), ("cut.avi", "")]
-)
+@pytest.mark.parametrize(("name", "muxing"), [("cut.mp4", "-movflags faststart"), ("cut.mkv", ""), ("cut.avi", "")])
 def test_a_truncated_file_gives_what_it_has_and_says_so(tmp_path, name, muxing):
     clip = make_clip(tmp_path / name, encoding=f"{H264} {muxing}")
     whole, warnings = read(clip)
@@ -201,9 +197,7 @@ def test_a_folder_sorts_by_number_and_leaves_out_what_is_no_image(tmp_path):
 
 
 def test_photos_are_shown_the_way_up_that_their_exif_says(tmp_path):
-    photo = Image.fromarray(
-        cv2.resize(np.random.default_rng(0).integers(0, 256, (3, 4, 3), np.uint8), (96, 64))
-    )
+    photo = Image.fromarray(cv2.resize(np.random.default_rng(0).integers(0, 256, (3, 4, 3), np.uint8), (96, 64)))
     for orientation in range(1, 9):
         exif = Image.Exif()
         exif[0x0112] = orientation

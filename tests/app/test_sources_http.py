@@ -115,9 +115,7 @@ def test_an_oversized_stream_is_refused_at_once(tmp_path):
 def test_a_decoder_slower_than_the_camera_skips_to_keyframes(tmp_path):
     fast = make_clip(tmp_path / "fast.ts", "1280x720", 30 / 9000, rate=9000).read_bytes()
     with http_camera({"/video": endless(lambda: repeat(fast))}) as base:
-        picture = next(
-            picture for picture in islice(read_network(f"{base}/video"), 50_000) if picture.skipped
-        )
+        picture = next(picture for picture in islice(read_network(f"{base}/video"), 50_000) if picture.skipped)
     assert picture.cut == (picture.skipped > 8)
 
 

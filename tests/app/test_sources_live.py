@@ -102,9 +102,7 @@ def test_a_browser_feeds_leaves_and_returns(monkeypatch):
 
 
 def test_half_a_jpeg_is_never_learned_from():
-    noise = cv2.imencode(".jpg", np.random.default_rng(0).integers(0, 256, (120, 160, 3), np.uint8))[
-        1
-    ].tobytes()
+    noise = cv2.imencode(".jpg", np.random.default_rng(0).integers(0, 256, (120, 160, 3), np.uint8))[1].tobytes()
     with reading("browser") as reader:
         reader.push(noise[: len(noise) // 2])
         trouble(reader, "damaged JPEG")

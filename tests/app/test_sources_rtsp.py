@@ -121,9 +121,7 @@ def test_a_freeze_with_the_socket_open_is_noticed_and_outlived(server, tmp_path,
                 next_frame(reader)
             for process in (camera, other.process):
                 process.send_signal(signal.SIGSTOP)
-            assert (
-                trouble(a, "no whole picture").state == trouble(b, "no whole picture").state == "reconnecting"
-            )
+            assert trouble(a, "no whole picture").state == trouble(b, "no whole picture").state == "reconnecting"
             assert trouble(b, "sent nothing").rate == 0
             assert healthy.status().state == "running" and STALL < 10
             camera.kill()

@@ -83,18 +83,14 @@ def test_a_bad_source_names_its_cause_and_no_secret(text, cause):
 
 
 @pytest.mark.parametrize("host", ["cam", "127.0.0.1:8554", "[::1]", "cam.test"])
-@pytest.mark.parametrize(
-    "password", ["p@ss", "p#ss", "p/ss", "p?ss", "100%", "12/34", "a@b/c?d#e%f", "p:ss", "é ü"]
-)
+@pytest.mark.parametrize("password", ["p@ss", "p#ss", "p/ss", "p?ss", "100%", "12/34", "a@b/c?d#e%f", "p:ss", "é ü"])
 def test_a_password_may_be_pasted_as_it_is(host, password):
     pasted = parse_source(f"rtsp://admin:{password}@{host}/live?channel=1")
     assert pasted.location == f"rtsp://admin:{quote(password, safe='')}@{host}/live?channel=1"
     assert pasted.display == f"rtsp://***@{host}/live?***"
 
 
-@pytest.mark.parametrize(
-    "url", ["http://cam:8080/v?user=me@mail.test", "rtsp://127.0.0.1:554/a@b", "rtsp://cam/a@b"]
-)
+@pytest.mark.parametrize("url", ["http://cam:8080/v?user=me@mail.test", "rtsp://127.0.0.1:554/a@b", "rtsp://cam/a@b"])
 def test_an_at_sign_after_the_host_is_no_password(url):
     assert parse_source(url).location == url
 

@@ -14,9 +14,7 @@ from ownflow.app.sources import Sizing
 from ownflow.app.sources.webcam import Webcam
 from tests.rigs.reading import next_frame, reading, trouble
 
-WIDTH, HEIGHT, FPS, FOURCC = (
-    getattr(cv2, f"CAP_PROP_{n}") for n in ("FRAME_WIDTH", "FRAME_HEIGHT", "FPS", "FOURCC")
-)
+WIDTH, HEIGHT, FPS, FOURCC = (getattr(cv2, f"CAP_PROP_{n}") for n in ("FRAME_WIDTH", "FRAME_HEIGHT", "FPS", "FOURCC"))
 MJPG = int.from_bytes(b"MJPG", "little")
 
 
@@ -44,9 +42,7 @@ class Device:
         fault = self.faults.pop(0) if self.faults else None
         if isinstance(fault, Exception):
             raise fault
-        return fault or (
-            (True, np.full((360, 640, 3), (0, 0, 255), np.uint8)) if self.sends else (False, None)
-        )
+        return fault or ((True, np.full((360, 640, 3), (0, 0, 255), np.uint8)) if self.sends else (False, None))
 
     def release(self):
         self.handles -= 1
@@ -92,9 +88,7 @@ def test_warming_up_a_torn_frame_and_a_grey_camera_are_no_failure():
         ("win32", None, "missing, busy or forbidden.*Privacy & security"),
     ],
 )
-def test_an_unusable_camera_says_why_and_offers_the_browser(
-    tmp_path, monkeypatch, fault, platform, node, cause
-):
+def test_an_unusable_camera_says_why_and_offers_the_browser(tmp_path, monkeypatch, fault, platform, node, cause):
     (tmp_path / "present").touch()
     (tmp_path / "forbidden").touch()
     monkeypatch.setattr(os, "access", lambda path, _: path.name != "forbidden")  # Root may open anything.

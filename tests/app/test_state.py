@@ -35,11 +35,7 @@ def test_a_record_is_written_once_and_removed_when_neither_slot_needs_it(folder)
 
 
 @settings(derandomize=True, max_examples=40, deadline=None)
-@given(
-    st.lists(
-        st.tuples(st.sets(st.integers(0, 4)), st.booleans(), st.integers(0, 7), st.booleans()), max_size=5
-    )
-)
+@given(st.lists(st.tuples(st.sets(st.integers(0, 4)), st.booleans(), st.integers(0, 7), st.booleans()), max_size=5))
 def test_wherever_writing_fails_the_last_whole_save_or_a_newer_one_loads(tmp_path_factory, saves):
     write, room = checkpoints.write_atomically, 0
 

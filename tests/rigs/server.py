@@ -30,9 +30,7 @@ PATIENCE = 60
 def environment(**settings):
     """This process's variables, with only the given `OWNFLOW_*` settings."""
     kept = {key: value for key, value in os.environ.items() if not key.startswith("OWNFLOW_")}
-    return kept | {
-        f"OWNFLOW_{key.upper()}": str(value) for key, value in settings.items() if value is not None
-    }
+    return kept | {f"OWNFLOW_{key.upper()}": str(value) for key, value in settings.items() if value is not None}
 
 
 def receive(client, timeout=PATIENCE):
@@ -140,9 +138,7 @@ class Server:
     def call(self, method, path, expect=200, **options):
         """`path` follows /api/v1/streams/."""
         response = self.http.request(method, f"{STREAMS}/{path}".rstrip("/"), **options)
-        assert response.status_code == expect, (
-            f"{response.status_code} {response.text[:500]}\n{self.output()}"
-        )
+        assert response.status_code == expect, f"{response.status_code} {response.text[:500]}\n{self.output()}"
         return response
 
     def status(self, name):

@@ -172,9 +172,7 @@ def test_hovering_reads_the_pixel_and_shows_what_looks_alike(view, server, pause
     viewer.page.mouse.move(*viewer.spot(x, y, paused["size"]))
     shown = readout(viewer)
     assert shown["x, y"] == f"{x}, {y}"
-    assert np.allclose(
-        np.array(shown["Right, down"].split(", "), float), fields["flow"][y, x], rtol=0.1, atol=0.3
-    )
+    assert np.allclose(np.array(shown["Right, down"].split(", "), float), fields["flow"][y, x], rtol=0.1, atol=0.3)
 
     viewer.choose("Look-alikes")
     viewer.wait_drawn("alike")
@@ -183,10 +181,7 @@ def test_hovering_reads_the_pixel_and_shows_what_looks_alike(view, server, pause
     viewer.page.mouse.move(*viewer.spot(x, y, paused["size"]))
     likeness = cells @ cells[y // stride, x // stride]
     glow = viewer.pixels(cells.shape[1::-1]).sum(-1)
-    assert (
-        glow[likeness >= np.quantile(likeness, 0.9)].mean()
-        > glow[likeness <= np.quantile(likeness, 0.1)].mean()
-    )
+    assert glow[likeness >= np.quantile(likeness, 0.9)].mean() > glow[likeness <= np.quantile(likeness, 0.1)].mean()
 
 
 def test_the_grid_shows_every_field_of_one_frame(view, paused):

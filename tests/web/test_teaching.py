@@ -33,9 +33,7 @@ def test_a_click_teaches_on_the_frame_that_was_seen(view, server, live, taught):
     seen = viewer.seq()
     server.wait_running("demo", frames=5)
 
-    with viewer.page.expect_request(
-        lambda request: request.url.endswith("/labels") and request.post_data
-    ) as sent:
+    with viewer.page.expect_request(lambda request: request.url.endswith("/labels") and request.post_data) as sent:
         viewer.page.keyboard.press("Enter")
 
     assert sent.value.post_data_json["seq"] == seen

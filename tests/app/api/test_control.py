@@ -47,9 +47,7 @@ def test_frozen_learning_changes_no_weight_while_the_fields_go_on(server):
 def test_retuning_is_all_or_nothing(paused):
     before = paused.status("demo")
     for bad in ({"learning_rate": -1}, {"ignore": [[0.5, 0, 0.1, 9]]}, {"ignore": [[0]]}, {"pasued": True}):
-        paused.call(
-            "PATCH", "demo", 422, json={"lambda_e": 7, "paused": False, "ignore": [[0, 0, 1, 1]]} | bad
-        )
+        paused.call("PATCH", "demo", 422, json={"lambda_e": 7, "paused": False, "ignore": [[0, 0, 1, 1]]} | bad)
     after = paused.status("demo")
     assert (after["tuning"], after["ignore"], after["state"]) == (before["tuning"], [], "paused")
 

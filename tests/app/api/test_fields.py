@@ -40,9 +40,7 @@ def test_every_field_is_as_the_catalogue_says_and_alike_in_each_format(paused):
         assert (list(raw.shape), raw.dtype) == (entry["shape"], entry["type"])
         assert entry["unit"] and entry["meaning"]
         np.testing.assert_array_equal(np.array(field(paused, name, "json").json(), raw.dtype), raw)
-        np.testing.assert_array_equal(
-            picture(field(paused, name, "png").content), colourise(CATALOGUE[name], raw)
-        )
+        np.testing.assert_array_equal(picture(field(paused, name, "png").content), colourise(CATALOGUE[name], raw))
 
 
 def test_flo_is_forward_flow_as_opencv_reads_it(paused, tmp_path):
