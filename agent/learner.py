@@ -1,5 +1,7 @@
 """Learning over time: what to remember of each frame, what to replay, and the optimiser's step."""
 
+from functools import cached_property
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -39,6 +41,10 @@ class Learner:
     def ready(self) -> bool:
         return bool(self.glimpses and self.views)
 
+    @cached_property
+    def _first_maturity(self) -> float:
+        return float(self._networks.student.maturity)
+
     def losses(self) -> dict[str, float]:
         """Each term, averaged over the last thirty steps or so."""
         covered = 1 - (1 - _SMOOTHING) ** max(self._solved, 1)
@@ -77,7 +83,9 @@ class Learner:
     def draw(self, tuning: Tuning) -> Batch:
         glimpses = [self.glimpses.draw(recent_share=0.5) for _ in range(_GLIMPSES)]
         real = self.steps % REAL_EVERY == REAL_EVERY - 1
-        rehearsal = None if real else plan_rehearsal(glimpses[0], glimpses[1], self._rng)
+        rehearsal = (
+            None if real else plan_rehearsal(glimpses[0], glimpses[1], self._first_maturity + self._solved, self._rng)
+        )
         weights = torch.tensor([tuning.lambda_a, tuning.lambda_e, tuning.lambda_r], dtype=torch.float32)
         looks = torch.from_numpy(self._teacher.looks())
         return Batch(stack_glimpses(glimpses), rehearsal, self._draw_view(), looks, weights)

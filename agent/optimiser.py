@@ -27,7 +27,7 @@ class Pace(NamedTuple):
 PACES = {
     "encoder": Pace(1, 0.1, 100, eases=True),
     "velocities": Pace(1, 0.1, 100, eases=True),
-    "predictor": Pace(1, 0.2, 20, whitens=True),
+    "predictor": Pace(1, 0.2, 20),
     "appearance": Pace(0.7, 0.05, 20, whitens=True),
     "meanings": Pace(3, 0.02, 20),
     "read_out": Pace(2, 0, 20),

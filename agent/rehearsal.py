@@ -31,10 +31,10 @@ class Rehearsal(NamedTuple):
     edges: Tensor  # _EDGES×3: half-planes in the earlier frame, as distances in pixels.
 
 
-def plan_rehearsal(behind: Arrays, ahead: Arrays, rng: np.random.Generator) -> Rehearsal:
+def plan_rehearsal(behind: Arrays, ahead: Arrays, maturity: float, rng: np.random.Generator) -> Rehearsal:
     """Speeds are mostly ones that the two glimpses showed: a typical one behind, a fast one in front."""
     motions, placements = np.zeros((2, 2, 3)), np.zeros((2, 2, 3))
-    for layer, (glimpse, rank) in enumerate(((behind, rng.uniform(0, 0.6)), (ahead, rng.uniform(0.6, 1)))):
+    for layer, (glimpse, rank) in enumerate(((behind, rng.uniform(0, 0.6)), (ahead, rng.uniform(0.85, 1)))):
         seen = np.sort(np.hypot(*glimpse["evidence"][:2].astype(np.float32)), axis=None)
         speed = seen[int(rank * (seen.size - 1))] if rng.random() < 0.6 else abs(rng.normal(0, 2 + 2 * layer))
         speed = min(float(speed), _FASTEST) * (speed > 0.08)
@@ -52,6 +52,8 @@ def plan_rehearsal(behind: Arrays, ahead: Arrays, rng: np.random.Generator) -> R
         np.sort(np.hypot(*behind["evidence"][CAMERA_GAP].astype(np.float32)), axis=None),
     )
     camera[0, :, 0] += strays[int(rng.uniform(0, 0.7) * strays.size)] * _direction(rng.uniform(0, 7))
+    # A young flow that is always handed the right answer learns to pass it on, and never to look.
+    camera *= rng.random() > 0.5 / (1 + maturity / 20_000)
     floats = (torch.from_numpy(x.astype(np.float32)) for x in (placements, motions, camera, edges))
     return Rehearsal(torch.from_numpy(textures), *floats)
 

@@ -60,9 +60,23 @@ class Search(nn.Module):
         self.trunk = Trunk((count, *inputs), width, dilations)
         self.head = Head(width, count + 1, gain=0.1)
 
+    def _likeness(self, now: Tensor, before: Tensor) -> Tensor:
+        return (windows(before / length(before), self.radius) * (now / length(now))[:, :, None]).sum(1)
+
+    @torch.no_grad()
+    def pan(self, now: Tensor, before: Tensor) -> Tensor:
+        """N×2×1×1: a shift of two cells or more for which the cells clearly vote, and otherwise zero.
+
+        Cell by cell, the network doubts so rare a speed. A repeating pattern at rest votes no less for staying.
+        """
+        votes = (self._likeness(now, before) * 20).softmax(1).mean((2, 3), keepdim=True)
+        near = (votes * (self.offsets.abs().amax(0) < 2)).amax(1, keepdim=True)
+        winner = (votes == votes.amax(1, keepdim=True)) & (votes > 1.5 * near)
+        return (winner[:, None] * self.offsets).sum(2)
+
     def forward(self, start: Tensor, now: Tensor, before: Tensor, *context: Tensor) -> tuple[Match, Tensor]:
         """`before` has already been carried along `start`."""
-        likeness = (windows(before / length(before), self.radius) * (now / length(now))[:, :, None]).sum(1)
+        likeness = self._likeness(now, before)
         hidden = self.trunk((likeness - likeness.mean(1, keepdim=True)) * 3, *context)
         sharpness, prior = self.head(hidden).split([1, likeness.shape[1]], 1)
         choice = torch.addcmul(prior, likeness, torch.sigmoid(sharpness), value=30).softmax(1)
@@ -159,7 +173,10 @@ class Velocities(nn.Module):
         """A crop is too small to show the camera's motion, so it comes with the `known` coefficients."""
         c2, c4, c8, c16 = now.context
         g4, g8, g16 = zip(now.groups, before.groups, strict=True)
-        m16, hidden = self.search16(torch.zeros_like(c16[:, :2], dtype=torch.float32), *g16, c16)
+        guess = torch.zeros_like(g16[0][:, :2])
+        if known is None:
+            guess = guess + self.search16.pan(*g16)
+        m16, hidden = self.search16(guess, g16[0], warp(g16[1], guess), c16)
         guess = _finer(m16.velocity, 2)
         m8, hidden = self.search8(guess, g8[0], warp(g8[1], guess), c8, hidden, compress(guess))
         r8 = self.refine8(m8.velocity.detach(), None, g8, g8, hidden)

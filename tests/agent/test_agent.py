@@ -51,8 +51,8 @@ def test_every_field_has_its_declared_shape_and_range_at_any_size(width, height)
 @pytest.mark.parametrize("shift", [(3, -2), (-40, 12)])
 def test_flow_is_zero_at_first_and_then_the_shift_since_the_last_frame(shift):
     agent = Agent("cpu")
-    assert not agent.step(slid(-20, size=(160, 160)), learn=False)["flow"].any()
-    fields = agent.step(slid(shift[0] - 20, shift[1], size=(160, 160)), learn=False)
+    assert not agent.step(slid(40, size=(200, 240)), learn=False)["flow"].any()
+    fields = agent.step(slid(shift[0] + 40, shift[1], size=(200, 240)), learn=False)
     np.testing.assert_allclose(np.median(fields["flow"], (0, 1)), shift, atol=0.1)
     for group in ("flow.1", "flow.2"):
         np.testing.assert_allclose(np.median(fields[group], (0, 1)), shift, atol=1)
@@ -193,28 +193,27 @@ def test_a_gradient_that_is_not_finite_is_skipped_and_counted():
 
 
 def test_from_random_weights_flow_and_forecast_improve_on_the_demo_and_no_field_is_trivial():
-    agent, size = Agent("cpu", pretrained=False), (160, 120)
+    agent, newborn = (Agent("cpu", pretrained=False) for _ in range(2))
+    shots, results, interaction = list(islice(Tabletop((160, 120)), 260)), [], 0
+    for number, shot in enumerate(shots):
+        fields = agent.step(shot.frame)
+        interaction = max(interaction, fields["interaction"].max())
+        if number >= 200:
+            results.append((fields, newborn.step(shot.frame, learn=False)))
 
-    def probe():
-        agent.cut()
-        shots = list(islice(Tabletop(size), 30, 55))
-        results = [agent.step(shot.frame, learn=False) for shot in shots]
-        agent.cut()
-        triples = list(zip(results, shots, shots[1:], strict=False))[2:]
-        flow = np.mean([np.linalg.norm(fields["flow"] - shot.flow, axis=2) for fields, shot, _ in triples])
+    def errors(which):
+        triples = list(zip((pair[which] for pair in results), shots[200:], shots[201:], strict=False))[3:]
+        # On things alone, where answering "nothing moves" does not pay.
+        gaps = [(fields["flow"] - shot.flow)[shot.flow.any(axis=2)] for fields, shot, _ in triples]
+        flow = np.linalg.norm(np.concatenate(gaps), axis=1).mean()
         forecast = np.mean([(fields["prediction"] - after.frame.astype(float)) ** 2 for fields, _, after in triples])
         return flow, forecast
 
-    young = probe()
-    peaks = dict.fromkeys(CATALOGUE, 0.0)
-    for shot in islice(Tabletop(size), 220):
-        fields = agent.step(shot.frame)
-        peaks["interaction"] = max(peaks["interaction"], fields["interaction"].max())
-    old = probe()
+    old, young = errors(0), errors(1)
     assert old[0] < 0.7 * young[0]
     assert old[1] < 0.9 * young[1]
 
-    assert peaks["interaction"] > 0.1
+    assert interaction > 0.1
     maps = {name: fields[name].astype(float) for name in CATALOGUE if name not in ("labels", "interaction")}
     for name, array in maps.items():
         assert array.std((0, 1)).max() > 1e-3, name
