@@ -2,6 +2,7 @@
 
 import threading
 from collections import OrderedDict
+from itertools import islice
 from typing import Generic, NamedTuple, TypeVar
 
 from .. import limits
@@ -16,7 +17,7 @@ class _Entry(NamedTuple):
 
 
 class History(Generic[T]):
-    """Frames expire only as newer ones come, so a paused stream stays teachable."""
+    """A frame ages from when the next one replaced it, so a paused stream stays teachable, also after a step."""
 
     def __init__(self) -> None:
         self._recent: OrderedDict[int, tuple[_Entry, T]] = OrderedDict()
@@ -29,8 +30,8 @@ class History(Generic[T]):
             self._recent[seq] = (_Entry(time, size), moment)
             self._size += size
             while len(self._recent) > 2:
-                oldest, _ = next(iter(self._recent.values()))
-                if self._size <= limits.HISTORY_BYTES and time - oldest.time <= limits.HISTORY_SECONDS:
+                (oldest, _), (successor, _) = islice(self._recent.values(), 2)
+                if self._size <= limits.HISTORY_BYTES and time - successor.time <= limits.HISTORY_SECONDS:
                     break
                 self._recent.popitem(last=False)
                 self._size -= oldest.size

@@ -166,7 +166,7 @@ def test_a_forecast_is_shown_against_the_frame_that_it_foretold(view, server, pa
 
 def test_hovering_reads_the_pixel_and_shows_what_looks_alike(view, server, paused):
     viewer = view().wait_drawn("flow", paused["seq"])
-    fields = server.snapshot("demo", "flow,features")
+    fields = server.snapshot("demo", "frame,flow,features")
     y, x = np.unravel_index(np.abs(fields["flow"]).sum(-1).argmax(), fields["flow"].shape[:2])
 
     viewer.page.mouse.move(*viewer.spot(x, y, paused["size"]))
@@ -180,8 +180,9 @@ def test_hovering_reads_the_pixel_and_shows_what_looks_alike(view, server, pause
     stride = CATALOGUE["features"].stride
     viewer.page.mouse.move(*viewer.spot(x, y, paused["size"]))
     likeness = cells @ cells[y // stride, x // stride]
-    glow = viewer.pixels(cells.shape[1::-1]).sum(-1)
-    assert glow[likeness >= np.quantile(likeness, 0.9)].mean() > glow[likeness <= np.quantile(likeness, 0.1)].mean()
+    backdrop = cv2.resize(grey(fields["frame"]), cells.shape[1::-1], interpolation=cv2.INTER_AREA)
+    glow = np.abs(viewer.pixels(cells.shape[1::-1]) - backdrop).sum(-1).ravel()[likeness.argsort(axis=None)]
+    assert glow[-4:].mean() > glow[:40].mean() + 30
 
 
 def test_the_grid_shows_every_field_of_one_frame(view, paused):
