@@ -65,6 +65,8 @@ class Lanes(Engine):
 def _prepare_lane(threads: int) -> None:
     torch.get_num_threads()  # A thread's first call resets its count to the default.
     torch.set_num_threads(threads)
+    # Freeing one large block raises glibc's trim threshold, so each step reuses the last one's pages.
+    torch.empty(30 << 20, dtype=torch.uint8)
     torch.set_flush_denormal(True)  # Fading states would otherwise slow the arithmetic many times over.
 
 
