@@ -89,11 +89,8 @@ def thing_losses(network: Network, view: View, looks: Tensor, *, conjugate: bool
     movers, known, history = view.movers / 255, view.known / 255, view.history / 255
     features = network.appearance(now)
     meaning = network.meanings(features)
-    things, state = (
-        grouping.singled_out(features.detach(), movers),
-        (network.meanings.prototypes, network.meanings.usage),
-    )
-    parts, prototypes, usage = grouping.assign_parts(grouping.pool(features, movers), things, *state)
+    means, things = grouping.pool(features, movers), grouping.singled_out(features.detach(), movers)
+    parts, prototypes, usage = grouping.assign_parts(means, things, network.meanings.prototypes, network.meanings.usage)
     witnessed = known * (1.1 - meaning.parts[:, :1]) * view.witnessed
     rows = network.read_out[0][: len(looks)]
     losses = {
