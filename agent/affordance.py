@@ -32,10 +32,10 @@ def role_implication(roles: Tensor, parts: Tensor, history: Tensor, measure: Ten
     return weighted_mean(implication((1 - parts[:, :1]) * torch.cat([history, alone], 1), roles), measure)
 
 
-def affordance_conjugation(now: Meaning, before: Meaning, velocity: Tensor, measure: Tensor) -> Tensor:
+def affordance_conjugation(pair: Meaning, velocity: Tensor, measure: Tensor) -> Tensor:
     """Eqs. 17 and 18: ψ_i is conjugate with v_i, and χ with the presence-weighted mean velocity.
 
-    Where a part is present, both of those velocities are the flow.
+    Where a part is present, both of those velocities are the flow. `pair` holds this frame, then the last.
     """
-    fields = (torch.cat([meaning.affordance, meaning.roles], 1) for meaning in (now, before))
-    return conjugation(next(fields), next(fields), velocity, measure)
+    now, before = torch.cat([pair.affordance, pair.roles], 1).split(1)
+    return conjugation(now, before.detach(), velocity, measure)

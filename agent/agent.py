@@ -77,13 +77,14 @@ class Agent:
             self.cut()
             raise FloatingPointError("the fields are not finite; restore the agent from a checkpoint")
         self._health.record(fields.summary)
-        if not learn or fields.summary["age"] == 1:
-            learner.tracker.reset()
         if learn:
-            learner.remember(observation, fields)
+            learner.offer(observation, fields)
             if not alongside:
                 study()
             learner.commit()
+        else:
+            learner.remember()
+            learner.tracker.reset()
         return fields
 
     def cut(self) -> None:
@@ -119,22 +120,24 @@ class Agent:
         latest = None if self._fields is None else self._fields.moment
         if (moment := moment or latest) is None:
             raise ValueError("there is no frame to click on yet; call step first")
-        index, cells = self._teacher.click(label, x, y, by, moment)
-        if index and by == "look" and moment is latest:
-            self._learner.name_track(cells, index)
+        self._learner.remember()
+        index, lesson = self._teacher.click(label, x, y, by, moment)
+        if index and by == "look":
+            track = int(lesson["tracks"][0]) or self._learner.tracker.adopt(lesson["movers"][0] / 255, moment.colours())
+            self._learner.name_track(track, index)
         else:
-            self._learner.tracker.reset()
+            self._learner.names.clear()
         self._teacher.refit(index)
 
     def undo(self) -> None:
         """Takes back the last click."""
         self._teacher.undo()
-        self._learner.tracker.reset()
+        self._learner.names.clear()
 
     def forget(self, label: str) -> None:
         """Removes a label and its clicks. No other label is renumbered."""
         self._teacher.forget(label)
-        self._learner.tracker.reset()
+        self._learner.names.clear()
 
     @property
     def labels(self) -> list[str | None]:

@@ -19,7 +19,7 @@ from .operators import length
 WIDTHS = (24, 32, 48, 64)
 GRID_AREA = 80 * 60
 ALIKE, SHARPNESS = 0.6, 12.0  # Features of one kind have a cosine above ALIKE.
-IDLE = 0.01  # A part that moves in a smaller share of views than this hardly shows, and may be taken over.
+IDLE = 0.01  # A part that shows in a smaller share of views than this hardly shows, and may be taken over.
 
 
 def grid_for(height: int, width: int) -> tuple[int, int]:
@@ -75,11 +75,13 @@ class Meanings(nn.Module):
 
     prototypes: Tensor
     usage: Tensor
+    agency: Tensor
 
     def __init__(self) -> None:
         super().__init__()
         self.register_buffer("prototypes", F.normalize(torch.randn(PARTS - 1, FEATURES), dim=1))
-        self.register_buffer("usage", torch.zeros(PARTS - 1))  # The share of recent views in which each moved.
+        self.register_buffer("usage", torch.zeros(PARTS - 1))  # The share of recent views in which each showed.
+        self.register_buffer("agency", torch.full((PARTS - 1,), 0.5))  # The share of those in which it moved.
         self.hidden = Head(FEATURES, FEATURES, gain=4)
         self.head = Head(FEATURES, PARTS + len(ROLES), gain=0.3)
 

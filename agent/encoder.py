@@ -4,19 +4,20 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .catalogue import GROUP_CHANNELS
 from .layers import Head, Layer
-from .operators import full_precision
+from .operators import full_precision, shrink
 
 WIDTHS = (16, 32, 48, 64)  # At strides 2, 4, 8 and 16.
 MULTIPLE = 16  # Pictures are padded to a multiple of the coarsest stride.
 
 
 class Encoding(NamedTuple):
-    tone: Tensor  # The picture on a logarithmic scale, where a change of exposure is an offset.
-    detail: Tensor  # A filtered copy of `tone` at full size, for the last fraction of a pixel.
+    tone: Tensor  # The picture at stride 2, on a logarithmic scale where a change of exposure is an offset.
+    detail: Tensor  # Filtered brightness at full size, for the last fraction of a pixel.
     context: list[Tensor]  # Each level's activations, fine to coarse.
     groups: list[Tensor]  # The feature groups φ, at strides 4, 8 and 16.
 
@@ -27,7 +28,7 @@ class Encoding(NamedTuple):
 
 
 def to_tone(picture: Tensor) -> Tensor:
-    return torch.log(picture * 1.8 + 0.22) * 2
+    return (picture * 1.8).add_(0.22).log_().mul_(2)
 
 
 class Encoder(nn.Module):
@@ -37,9 +38,9 @@ class Encoder(nn.Module):
         for narrow, wide in pairwise(WIDTHS):
             self.levels.append(nn.Sequential(Layer(narrow, wide, 4, stride=2), Layer(wide, wide)))
         self.heads = nn.ModuleList(Head(*shape) for shape in zip(WIDTHS[1:], GROUP_CHANNELS, strict=True))
-        self.detail = nn.Conv2d(3, 3, 3, padding=1, groups=3, bias=False)
+        self.detail = nn.Parameter(torch.full((1, 1, 3, 3), -0.06))
         with torch.no_grad():
-            self.detail.weight.fill_(-0.1)[..., 1, 1] = 1.2
+            self.detail[..., 1, 1] = 0.6
 
     def forward(self, picture: Tensor) -> Encoding:
         """`picture` is N×3×H×W RGB from 0 to 1."""
@@ -50,7 +51,8 @@ class Encoder(nn.Module):
             context.append(hidden)
         groups = [head(x) for head, x in zip(self.heads, context[1:], strict=True)]
         with full_precision():
-            return Encoding(tone, self.detail(tone).contiguous(), context, groups)
+            detail = F.conv2d(F.pad(tone.sum(1, keepdim=True), (1, 1, 1, 1), "replicate"), self.detail)
+        return Encoding(shrink(tone, 2), detail, context, groups)
 
     def first_group(self, picture: Tensor) -> Tensor:
         """Feature group 1 alone, without the cost of the deeper levels."""

@@ -18,10 +18,11 @@ from .outlines import list_objects, outline
 from .perception import SUMMARY, Percept
 from .predictor import render_ahead
 from .read_out import label_odds
-from .regions import find_movers
+from .regions import Mover, find_movers
+from .tracker import Followed
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Moment:
     """The little that teaching needs of a frame, so that a click can arrive after newer frames have."""
 
@@ -31,9 +32,15 @@ class Moment:
     drift: np.ndarray
     stir: np.ndarray
     camera_speed: float
+    followed: Followed | None = None  # Set once the frame has been learned from.
 
-    def movers(self) -> np.ndarray:
+    def movers(self) -> list[Mover]:
         return find_movers(self.drift, self.stir, self.camera_speed)
+
+    def colours(self) -> np.ndarray:
+        """3×h×w int16: each cell's mean."""
+        rows = self.glance[:, ::2].astype(np.int16) + self.glance[:, 1::2]
+        return (rows[..., ::2] + rows[..., 1::2]) >> 2
 
 
 class Fields(Mapping[str, np.ndarray]):

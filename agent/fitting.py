@@ -35,7 +35,7 @@ def fit_look(examples: Sequence[Example], index: int) -> Tensor:
     """Logistic regression by Newton's method, drawn towards "near the mean of what was clicked"."""
     columns = []
     for example in examples:
-        inside, certain = (x[:, -1:] for x in label_targets(example.movers, example.names, example.known, index))
+        inside, certain = (x[:, -1:] for x in label_targets(example.movers, example.names[None], example.known, index))
         cells = torch.cat([example.features, torch.ones_like(inside), inside, certain], 1)[0].flatten(1)
         columns.append(cells[:, cells[-1] > 0])
     inputs, (target,), (weight,) = torch.cat(columns, 1).double().split([FEATURES + 1, 1, 1])
@@ -53,7 +53,7 @@ def fit_look(examples: Sequence[Example], index: int) -> Tensor:
 
 def fit_role(examples: Sequence[Example], index: int) -> Tensor:
     """Eq. 19's coefficients: the clicked things' own profile, with the threshold halfway to what is not like them."""
-    profiles = torch.cat([pool(example.roles, example.movers) for example in examples])
+    profiles = torch.cat([pool(example.roles, example.movers)[0] for example in examples])
     names = torch.cat([example.names for example in examples])
     profile = profiles[names == index].mean(0)
     # Everything is left alone some of the time, so that role only counts for a thing that has no other.

@@ -34,7 +34,7 @@ def to_bytes(pictures: Tensor) -> np.ndarray:
 
 def cut_glimpse(last: Sight, sight: Sight, paces: tuple[float, float], rng: np.random.Generator) -> Arrays:
     """A crop around a place drawn by how wrong the forecast of `sight`'s frame was there."""
-    odds = shrink(sight.miss, 4)[0, 0].cpu().numpy().astype(np.float64) ** 0.75 + 1e-9
+    odds = shrink(sight.misses[:, :1], 4)[0, 0].cpu().numpy().astype(np.float64) ** 0.75 + 1e-9
     odds += 0.5 * odds.mean()  # Flat and easy places too, or nothing would hold the flow steady there.
     row, column = np.unravel_index(rng.choice(odds.size, p=odds.ravel() / odds.sum()), odds.shape)
     top, left = (

@@ -1,7 +1,9 @@
 """What moves together belongs together: the term that keeps `features` from collapsing, and the parts' upkeep.
 
-`movers` is 1×K×H×W: each channel is the share of a cell that one moving thing covers, or all zero.
+`movers` is N×K×H×W: each channel is the share of a cell that one followed thing covers, or all zero.
 """
+
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -11,60 +13,98 @@ from .appearance import ALIKE, IDLE, likeness
 
 _COHERENT, _LOOKALIKES = 0.8, 5
 _DUPLICATE = 0.8
+_RIVALRY = 8  # How sharply a mover is told from its nearest rivals.
+_UNLIKE = 0.5  # Tracks more alike than this may be one thing that was lost and found again.
 
 
 def pool(field: Tensor, movers: Tensor) -> Tensor:
-    """K×C: the field's mean over each mover."""
-    shares = movers.flatten(2)[0]
-    return (shares @ field.flatten(2)[0].T).float() / (shares.sum(1, keepdim=True) + 1e-3)
+    """N×K×C: the field's mean over each mover."""
+    shares = movers.flatten(2)
+    return (shares @ field.flatten(2).mT).float() / (shares.sum(2, keepdim=True) + 1e-3)
 
 
 def region_error(odds: Tensor, inside: Tensor, weight: Tensor) -> Tensor:
-    """Each channel's cross-entropy per cell of its region, so that small things count as much as large ones."""
-    errors = F.binary_cross_entropy_with_logits(odds, inside, reduction="none") * weight
-    return errors.sum((0, 2, 3)) / (inside.sum((0, 2, 3)) + 40)
+    """N×K: each channel's cross-entropy per cell of its region, so that small things count as much as large ones."""
+    errors = F.binary_cross_entropy_with_logits(odds, inside, weight, reduction="none")
+    return errors.sum((2, 3)) / (inside.sum((2, 3)) + 40)
 
 
-def separation(features: Tensor, movers: Tensor, known: Tensor) -> Tensor:
-    """Each mover's cells should resemble its mean, and no other cell should.
+class Groups(NamedTuple):
+    """The movers as the features see them."""
 
-    Other movers count less as counter-examples, since they may be limbs or twins of this one.
+    means: Tensor  # N×K×C
+    present: Tensor  # N×K: falls to 0 for a mover of which the window shows only a few cells.
+    odds: Tensor  # N×K×H×W: that a cell looks like each mover does, here and at other times.
+
+
+def group(features: Tensor, movers: Tensor, own: Tensor) -> Groups:
+    """`own` is N×K×C: how each mover has looked along its track, or zero."""
+    means = pool(features, movers)
+    present = (movers.sum((2, 3)) / 8).clamp(max=1)
+    return Groups(means, present, likeness(features, F.normalize(means + own, dim=2)))
+
+
+def separation(groups: Groups, movers: Tensor, moving: Tensor, known: Tensor) -> Tensor:
+    """Each mover's cells should look like it, and no other cell should.
+
+    Other movers count less as counter-examples, since they may be twins of this one or, if they move, its limbs.
     """
-    present = movers.amax((0, 2, 3))
-    others = (movers.sum(1, keepdim=True) - movers).clamp(0, 1)
-    odds = likeness(features, F.normalize(pool(features, movers), dim=1))
-    errors = region_error(odds, movers, known * (1 - 0.6 * others))
-    return (torch.log1p(errors) * present).sum() / (present.sum() + 0.1)
+    excused = movers * (0.6 + 0.3 * moving[..., None, None])
+    others = (excused.sum(1, keepdim=True) - excused).clamp(0, 0.9)
+    errors = region_error(groups.odds, movers, known * (1 - others))
+    return (torch.log1p(errors) * groups.present).sum() / (groups.present.sum() + 0.1)
 
 
-def singled_out(features: Tensor, movers: Tensor) -> Tensor:
+def identity(groups: Groups, own: Tensor, rivals: Tensor) -> Tensor:
+    """A mover should look more like its own track than like R×C `rivals`, other than those that may be itself.
+
+    Without this, things that never move at the same time all get one feature, which says "moved".
+    """
+    distinct = (own @ rivals.T < _UNLIKE) & rivals.any(1)
+    gaps = (groups.means @ rivals.T).float() - (groups.means * own).sum(2, keepdim=True)
+    errors = torch.log1p(((_RIVALRY * gaps).exp() * distinct).sum(2))
+    weight = groups.present * own.any(2)
+    return (errors * weight).sum() / (weight.sum() + 0.1)
+
+
+@torch.no_grad()
+def singled_out(groups: Groups, movers: Tensor) -> Tensor:
     """Which movers are things in the features' eyes: their cells agree, and not much else looks like them.
 
     One whose cells disagree is probably two things, one carrying the other. One that looks like much of the
     picture is a patch of background that parallax or an error set moving.
     """
-    means = pool(features, movers)
-    lookalikes = (likeness(features, F.normalize(means, dim=1)) > 0).sum((0, 2, 3))
-    return (means.norm(dim=1) > _COHERENT) & (lookalikes < _LOOKALIKES * movers.sum((0, 2, 3)))
+    lookalikes = (groups.odds > 0).sum((2, 3))
+    return (groups.means.norm(dim=2) > _COHERENT) & (groups.present == 1) & (lookalikes < _LOOKALIKES * movers.sum((2, 3)))
 
 
-def assign_parts(means: Tensor, things: Tensor, prototypes: Tensor, usage: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+class Kinds(NamedTuple):
+    """The buffers of `Meanings`."""
+
+    prototypes: Tensor
+    usage: Tensor
+    agency: Tensor
+
+
+def assign_parts(means: Tensor, things: Tensor, moving: Tensor, kinds: Kinds) -> tuple[Tensor, Kinds]:
     """Draws the K×C means of the movers that are `things` to their nearest parts.
 
-    Returns that loss, and the parts' next prototypes and usage.
+    Returns that loss, and the parts' next state.
 
-    A part keeps its channel for as long as things of its kind move. A mover unlike every part takes over the
+    A part keeps its channel for as long as things of its kind are followed. A mover unlike every part takes over the
     least used channel, if that has fallen idle. Of two parts that have grown alike, the less used falls idle.
     """
+    prototypes, usage, agency = kinds
     directions = F.normalize(means, dim=1)
     cosines = (directions @ prototypes.T).float()
     nearest = cosines.amax(1)
     loss = ((1 - nearest) * (things & (nearest > ALIKE))).sum()
     with torch.no_grad():
         member = ((cosines == nearest[:, None]) & (things & (nearest > ALIKE))[:, None]).float()
-        moved = member.amax(0)
+        seen = member.amax(0)
+        agency = torch.lerp(agency, (member * moving[:, None]).sum(0) / (member.sum(0) + 1e-6), 0.01 * seen)
         prototypes = prototypes + 0.05 * member.T @ directions
-        usage = torch.lerp(usage, moved, 0.004 * things.any().float())
+        usage = torch.lerp(usage, seen, 0.004 * things.any().float())
 
         novel = (things & (nearest <= ALIKE)).float()
         first = novel * (novel.cumsum(0) == 1)
@@ -74,4 +114,4 @@ def assign_parts(means: Tensor, things: Tensor, prototypes: Tensor, usage: Tenso
         usage = torch.lerp(usage, torch.full_like(usage, 2 * IDLE), taken)
 
         shadowed = ((prototypes @ prototypes.T > _DUPLICATE) & (usage[:, None] < usage[None])).any(1)
-        return loss, torch.where(shadowed[:, None], prototypes.roll(1, 1), prototypes), usage * ~shadowed
+        return loss, Kinds(torch.where(shadowed[:, None], prototypes.roll(1, 1), prototypes), usage * ~shadowed, agency)

@@ -116,7 +116,7 @@ def advance(psi: Tensor, source: Tensor, velocities: Tensor, things: Tensor, tra
     return feed(carry(psi, velocities), source, things.transpose(0, 1))
 
 
-def record(history: Tensor, contacts: Contacts, travel: Tensor, things: Tensor) -> Tensor:
-    """The next history: whether the thing at each cell lately acted, was acted on or was carried."""
-    events = torch.cat([contacts.dealt, contacts.suffered, contacts.carried], 1).amax(0, keepdim=True)
-    return feed(warp(history, travel), events, things.sum(1, keepdim=True))
+def record(history: Tensor, contacts: Contacts, velocities: Tensor, things: Tensor) -> Tensor:
+    """The next n×3×H×W history: whether the thing of each part at each cell lately acted, was acted on or was carried."""
+    events, presence = torch.cat([contacts.dealt, contacts.suffered, contacts.carried], 1), things.transpose(0, 1)
+    return feed(carry_with_part(history, velocities), events.amax(0, keepdim=True) * presence, presence)

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from .operators import length, shrink
-from .velocity import Match, Motion
+from .velocity import Coarse, Fine, Match, Motion
 
 _MATCH_WEIGHT = 0.15
 
@@ -15,15 +15,26 @@ def _mismatch(match: Match, truth: Tensor) -> Tensor:
     return -(target * (match.likeness * 12).log_softmax(1)).sum(1).mean()
 
 
+def _errors(truth: Tensor, stride: int, *weighted: tuple[Tensor, float]) -> Tensor:
+    """End-point errors of velocities in cells, each under a root so that one hard picture cannot drown the others."""
+    errors = length(torch.cat([torch.sub(truth, v, alpha=stride) for v, _ in weighted]), 0.01)
+    roots = (errors.mean((1, 2, 3)) + 0.05).pow(0.4).view(len(weighted), -1).mean(1)
+    return sum((root * weight for root, (_, weight) in zip(roots, weighted, strict=True)), roots.new_zeros(()))
+
+
+def coarse_error(coarse: Coarse, truth: Tensor) -> Tensor:
+    (m16, m8, r8), truth = coarse, shrink(truth, 8)
+    wide = shrink(truth, 2)
+    matches = _MATCH_WEIGHT * (_mismatch(m8, truth / 8) + _mismatch(m16, wide / 16))
+    at_eight = _errors(truth, 8, (r8.velocity, 0.5), (r8.chosen, 0.4), (m8.velocity, 0.4))
+    return matches + at_eight + _errors(wide, 16, (m16.velocity, 0.4))
+
+
+def fine_error(fine: Fine, truth: Tensor) -> Tensor:
+    half = shrink(truth, 2)
+    at_four = _errors(shrink(half, 2), 4, (fine.r4.velocity, 1.0), (fine.r4.chosen, 0.4))
+    return at_four + _errors(half, 2, (fine.r2.chosen, 0.4)) + _errors(truth, 1, (fine.flow, 3.5))
+
+
 def known_motion_error(motion: Motion, truth: Tensor) -> Tensor:
-    """Every level's end-point error, under a root so that one hard picture cannot drown the others."""
-    truths = {1: truth, 4: shrink(truth, 4)}
-    truths[8] = shrink(truths[4], 2)
-    truths[16] = shrink(truths[8], 2)
-    (v4, v8, v16), (c1, c4, c8), (m8, m16) = motion.groups, motion.chosen, motion.matches
-    levels = [(motion.flow, 1, 3.0), (c1, 1, 0.6), (v4, 4, 1.0), (c4, 4, 0.4), (v8, 8, 0.5), (c8, 8, 0.4)]
-    total = _MATCH_WEIGHT * (_mismatch(m8, truths[8] / 8) + _mismatch(m16, truths[16] / 16))
-    for velocity, stride, weight in [*levels, (m8.velocity, 8, 0.4), (v16, 16, 0.4)]:
-        error = length(torch.sub(truths[stride], velocity, alpha=stride), 0.01).mean((1, 2, 3))
-        total = total + weight * (error + 0.05).pow(0.4).mean()
-    return total
+    return coarse_error(motion.coarse, truth) + fine_error(motion.fine, truth)

@@ -82,6 +82,7 @@ class Trunk(nn.Module):
         return hidden
 
 
+@torch.no_grad()
 def compress(vectors: Tensor) -> Tensor:
-    """A signed logarithm, so that a network can read a tenth of a pixel and forty pixels alike."""
-    return torch.log1p(vectors.abs() * 4).copysign(vectors) * 0.5
+    """A signed logarithm, so that a network can read a tenth of a pixel and forty pixels alike. It has no gradient."""
+    return vectors.abs().mul_(4).add_(1).log_().mul_(0.5).copysign_(vectors)

@@ -2,6 +2,7 @@
 
 import unicodedata
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Literal
 
 import numpy as np
@@ -9,10 +10,12 @@ import numpy as np
 from .checkpoint import Arrays
 from .fields import Moment
 from .regions import MOVERS, grow, region_alike
-from .views import BACKGROUND, make_view
+from .tracker import NO_TRACK
+from .views import BACKGROUND, UNNAMED, make_view
 
 By = Literal["look", "role"]
 LONGEST_NAME = 64
+_AKIN = 0.5  # A cosine.
 
 
 @dataclass(frozen=True)
@@ -40,26 +43,30 @@ def check_point(x: float, y: float, moment: Moment) -> None:
         raise ValueError(f"expected a point inside the {width}×{height} frame, got ({x!r}, {y!r})")
 
 
+def _mover_at(moment: Moment, row: int, column: int) -> tuple[np.ndarray, int] | None:
+    """The mover that covers a cell, and its track."""
+    shares, tracks = moment.followed[:2] if moment.followed else ([mover.share for mover in moment.movers()], [])
+    return next((pair for pair in zip_longest(shares, tracks, fillvalue=NO_TRACK) if pair[0][row, column] > 0.4), None)
+
+
 def make_lesson(moment: Moment, features: np.ndarray, x: float, y: float, name: int) -> Arrays:
-    """The click spreads to what moves with it, or if it is at rest, to the connected region that looks like it."""
+    """The click spreads to the mover under it, or without one to the connected region that looks like it."""
     rows, columns = features.shape[1:]
     row, column = int(y * rows / moment.padded[0]), int(x * columns / moment.padded[1])
     alike, cosine = region_alike(features, row, column)
-    movers = moment.movers()
-    mover = max(movers, key=lambda share: share[row, column])
+    masks, names, tracks = np.zeros((MOVERS, rows, columns)), np.full(MOVERS, UNNAMED), np.full(MOVERS, NO_TRACK)
+    mover = _mover_at(moment, row, column)
     if name == BACKGROUND:
         # The mistake may touch the real thing and look like it, so a correction stays near and in its own colour.
-        colour = moment.glance[:, ::2, ::2].astype(np.float32)
+        colour = moment.colours()
         same = np.linalg.norm(colour - colour[:, row, column, None, None], axis=0) < 45
         near = np.hypot(*(np.indices((rows, columns)) - np.array([row, column])[:, None, None])) < 10
         region, known = alike & same & near, np.ones_like(alike)
-    elif mover[row, column] > 0.4:
+    elif mover and np.average(cosine > _AKIN, weights=mover[0]) > 0.4:
         # What moves along but looks quite different may be the hand that holds it.
-        region, known = mover, (mover == 0) | (cosine > 0.1)
+        region, tracks[0], known = *mover, (mover[0] == 0) | (cosine > 0.1)
     else:
         # What looks somewhat alike may be more of the thing, or its twin.
-        region, known = alike, alike | ~grow(cosine > 0.5)
-    masks = np.zeros((MOVERS, rows, columns), np.float32)
-    masks[0] = region * known
-    names = np.array([name] + [0] * (MOVERS - 1))
-    return make_view(moment.glance, masks, names=names, known=known)
+        region, known = alike, alike | ~grow(cosine > _AKIN)
+    masks[0], names[0] = region * known, name
+    return make_view(moment.glance, masks, names=names, tracks=tracks, known=known)

@@ -55,6 +55,6 @@ class Networks(NamedTuple):
 
     @classmethod
     def starting_from(cls, network: Network) -> Self:
-        # The live step leaves these three dozen weights alone: their gradient would cost a tenth of the update.
+        # The live step leaves these nine weights alone: their gradient would cost a tenth of the update.
         network.encoder.detail.requires_grad_(False)
         return cls(network, deepcopy(network))

@@ -53,6 +53,13 @@ def warp(field: Tensor, velocity: Tensor, mode: str = "bilinear") -> Tensor:
     return sample(field, origins(velocity), mode)
 
 
+def warp_each(field: Tensor, velocities: Tensor) -> Tensor:
+    """N×C×K×H×W: the field carried along each of N×2×K×H×W velocities."""
+    position, cell = _lattice(velocities.shape[-2], velocities.shape[-1], velocities.device)
+    positions = torch.addcmul(position[:, :, None], velocities, cell[:, :, None], value=-1)
+    return sample(field, positions.flatten(2, 3)).unflatten(2, velocities.shape[2:4])
+
+
 def splat(field: Tensor, velocity: Tensor) -> Tensor:
     """Each cell's value dropped at p + v and summed there: the adjoint of sampling at p + v."""
     targets, bilinear, zeros = origins(-velocity).permute(0, 2, 3, 1), 0, 0
@@ -87,10 +94,17 @@ def mix(fields: list[Tensor], shares: Tensor) -> Tensor:
     return total
 
 
-def windows(field: Tensor, radius: int) -> Tensor:
-    """N×C×K×H×W: the K cells of the square around each cell, row by row, with zeros beyond the border."""
-    n, channels, height, width = field.shape
-    return F.unfold(field, 2 * radius + 1, padding=radius).view(n, channels, -1, height, width)
+def correlate(now: Tensor, before: Tensor, radius: int) -> Tensor:
+    """N×K×H×W: each cell's dot product with the K cells of the square around it, which are zero beyond the border.
+
+    With the rows laid end to end, each offset is one long slice.
+    """
+    (height, width), side = now.shape[-2:], 2 * radius + 1
+    row = width + 2 * radius
+    line = F.pad(before, (radius, radius, radius, radius + 1)).flatten(2)
+    slices = line.unfold(2, height * row + 2 * radius, row).unfold(3, height * row, 1)
+    products = slices * F.pad(now, (0, 2 * radius)).flatten(2)[:, :, None, None]
+    return products.sum(1).view(-1, side * side, height, row)[..., :width]
 
 
 @full_precision()
@@ -113,6 +127,12 @@ def enlarge(field: Tensor, factor: int) -> Tensor:
     """Bilinear interpolation. `grid_sample` does it several times faster than `interpolate` on a CPU."""
     n, _, height, width = field.shape
     return sample(field, _lattice(height * factor, width * factor, field.device)[0].expand(n, -1, -1, -1))
+
+
+def repeat(field: Tensor, factor: int) -> Tensor:
+    """Each cell as a block of `factor` × `factor`."""
+    rows = torch.stack([field] * factor, -1).flatten(-2)
+    return rows[..., None, :].expand(*rows.shape[:-1], factor, -1).flatten(-3, -2)
 
 
 def resize(field: Tensor, size: tuple[int, int]) -> Tensor:

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from . import interaction
@@ -12,8 +11,8 @@ from .camera import affine_field
 from .catalogue import FEATURES, GROUP_CHANNELS, GROUP_STRIDES, PARTS, ROLES
 from .encoder import Encoding
 from .network import Network
-from .operators import blur, energy, enlarge, in_frame, length, resize, shrink, warp, weighted_mean
-from .predictor import EVIDENCE, PLAN, Pictures, gather_evidence, render, update_backdrop
+from .operators import blur, enlarge, in_frame, length, resize, shrink, warp, weighted_mean
+from .predictor import EVIDENCE, PLAN, Pictures, gather_evidence, render, squared_gap, update_backdrop
 from .surprise import surprise
 from .tuning import Transport
 
@@ -30,7 +29,7 @@ class Sight(NamedTuple):
     velocity: Tensor
     camera: Tensor
     change: Tensor  # The velocity's change along the path.
-    miss: Tensor  # The last forecast's squared error.
+    misses: Tensor  # The squared errors of the last forecast, and of the last frame as a forecast.
     evidence: Tensor
 
 
@@ -76,16 +75,16 @@ def blank(height: int, width: int, device: torch.device) -> Percept:
     picture, cell, pair = zeros(3, 1), zeros(1), zeros(2)
     groups = [zeros(*shape) for shape in zip(GROUP_CHANNELS, GROUP_STRIDES, strict=True)]
     flows = [zeros(2, stride) for stride in GROUP_STRIDES]
-    encoding, pictures = Encoding(picture, picture, [], groups), Pictures(picture, picture, picture)
+    encoding, pictures = Encoding(zeros(3, 2), zeros(1, 1), [], groups), Pictures(picture, picture, picture)
     age = cell.new_zeros(())
-    sight = Sight(encoding, picture, pictures, age, zeros(2, 1), flows, pair, pair, pair, cell, zeros(EVIDENCE))
+    sight = Sight(encoding, picture, pictures, age, zeros(2, 1), flows, pair, pair, pair, pair, zeros(EVIDENCE))
     rows, columns = grid_for(height, width)
 
     def on_grid(channels: int, batch: int = 1) -> Tensor:
         return cell.new_zeros(batch, channels, rows, columns)
 
     meaning = Meaning(*map(on_grid, (PARTS, PARTS - 1, PARTS, len(ROLES))))
-    states = on_grid(2), on_grid(2), on_grid(2), on_grid(1), on_grid(PARTS - 1, PARTS - 1), on_grid(3)
+    states = on_grid(2), on_grid(2), on_grid(2), on_grid(1), on_grid(PARTS - 1, PARTS - 1), on_grid(3, PARTS - 1)
     things = Things(cell.new_zeros(1, 3, 2 * rows, 2 * columns), on_grid(FEATURES), meaning, *states)
     return Percept(sight, Outlook(zeros(PLAN), picture, cell, pair), things, cell.new_zeros(len(SUMMARY)))
 
@@ -102,39 +101,28 @@ def see(network: Network, last: Sight, forecast: Tensor, picture: Tensor, pace: 
     """`pace` is the time since the last frame in usual steps. `differs` is 0 for an exact copy of that frame."""
     encoding = network.encoder(picture)
     motion = network.velocities(encoding, last.encoding)
-    flow = motion.flow * differs
-    aligned, travel = warp(last.pictures.now, flow), shrink(flow, 4)
+    aligned, travel = warp(last.pictures.now, motion.fine.flow), shrink(motion.fine.flow, 4)
     keep = _continues(picture, aligned, travel) * last.age.clamp(max=1)
-    flow, travel, aligned, moves = (
-        flow * keep,
-        travel * keep,
-        torch.lerp(picture, aligned, keep),
-        keep * differs,
-    )
+    moves = keep * differs
+    flow, travel, aligned = motion.fine.flow * moves, travel * moves, torch.lerp(picture, aligned, moves)
 
-    velocity, camera = travel / pace, affine_field(motion.camera * (moves / pace), travel)
+    velocity, camera = travel / pace, affine_field(motion.fine.camera * (moves / pace), travel)
     previous, last_change = warp(torch.cat([last.velocity, last.change], 1), travel / 4).split(2, 1)
     age = (last.age * keep + 1).clamp(max=3)
     settled = (age == 3).float()
     change = (velocity - previous) * (settled / pace.clamp(min=1))
-    backdrop = update_backdrop(torch.lerp(picture, last.pictures.backdrop, keep), picture, velocity)
-    pictures, miss = (
-        Pictures(picture, aligned, backdrop),
-        shrink(energy(picture - forecast), 4) * last.age.clamp(max=1),
-    )
-    before, changes = (
-        torch.lerp(picture, last.pictures.now, keep),
-        torch.cat([change, last_change * settled], 1),
-    )
-    evidence = gather_evidence(pictures, before, velocity, camera, changes, miss * keep)
+    pictures = Pictures(picture, aligned, update_backdrop(last.pictures.backdrop, picture, velocity, keep))
+    misses = torch.cat([squared_gap(picture, other) for other in (forecast, last.pictures.now)], 1)
+    misses, changes = misses * last.age.clamp(max=1), torch.cat([change, last_change * settled], 1)
+    evidence = gather_evidence(pictures, velocity, camera, changes, *(misses * keep).split(1, 1))
     flows = [v * moves for v in motion.groups]
-    return Sight(encoding, last.pictures.now, pictures, age, flow, flows, velocity, camera, change, miss, evidence)
+    return Sight(encoding, last.pictures.now, pictures, age, flow, flows, velocity, camera, change, misses, evidence)
 
 
 def _foresee(network: Network, last: Outlook, sight: Sight, pace: Tensor) -> Outlook:
     plan = network.predictor(sight.evidence, sight.encoding.groups[0])
-    news = surprise(sight.miss, last.usual, sight.velocity * (pace / 4), sight.age)
-    return Outlook(plan, render(sight.pictures, plan).clamp(0, 1), *news)
+    news = surprise(sight.misses[:, :1], last.usual, sight.velocity * (pace / 4), sight.age)
+    return Outlook(plan, render(sight.pictures, plan).clamp_(0, 1), *news)
 
 
 def _recognise(network: Network, last: Things, sight: Sight, pace: Tensor, transport: Transport) -> Things:
@@ -154,11 +142,12 @@ def _recognise(network: Network, last: Things, sight: Sight, pace: Tensor, trans
     drifts = interaction.part_velocities(drift, things)
     bodily = (drifts * meaning.kinds.transpose(0, 1)).sum(0, keepdim=True)
     before = torch.lerp(bodily, warp(last.bodily, (bodily + camera) * (pace / 4)), settled)
-    agency = (meaning.kinds * network.meanings.usage[:, None, None]).sum(1, keepdim=True)
+    agency = (meaning.kinds * network.meanings.agency[:, None, None]).sum(1, keepdim=True)
     contacts = interaction.find_contacts(bodily, before, things, agency, interaction.moving(drift))
     source = interaction.interaction_source(contacts, things)
-    psi = interaction.advance(last.interaction * keep, source, (drifts + camera) * pace, things, transport)
-    history = interaction.record(last.history * keep, contacts, travel, things)
+    velocities = (drifts + camera) * pace
+    psi = interaction.advance(last.interaction * keep, source, velocities, things, transport)
+    history = interaction.record(last.history * keep, contacts, velocities, things)
     return Things(glance, features, meaning, travel, drift, bodily, stir, psi, history)
 
 
@@ -174,14 +163,13 @@ def perceive(
     network: Network, transport: Transport, last: Percept, frame: Tensor, pace: Tensor, differs: Tensor
 ) -> Percept:
     """`frame` is H×W×3 uint8, padded to the encoder's multiple."""
-    picture = frame.permute(2, 0, 1)[None].contiguous() / 255
+    picture = frame.permute(2, 0, 1)[None].to(torch.float32, memory_format=torch.contiguous_format).mul_(1 / 255)
     sight = see(network, last.sight, last.outlook.forecast, picture, pace, differs)
     outlook = _foresee(network, last.outlook, sight, pace)
     things = _recognise(network, last.things, sight, pace, transport)
     summary = [
         sight.age,
-        sight.miss.mean() / 3,
-        F.mse_loss(picture, sight.before),
+        *(sight.misses.mean((0, 2, 3)) / 3),
         blur(outlook.surprise, 2).amax(),
         feature_rank(things.features),
         length(sight.camera).mean() * (things.drift.shape[-1] / sight.camera.shape[-1]),

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from .catalogue import GROUP_CHANNELS
 from .layers import Head, Trunk, compress
-from .operators import blur, energy, enlarge, length, origins, sample, shrink, splat, warp
+from .operators import blur, enlarge, length, origins, repeat, sample, shrink, splat, warp
 
 WIDTH = 24
 VECTORS, SCALARS = 7, 9
@@ -43,20 +43,25 @@ def precedence(velocity: Tensor, camera: Tensor) -> Tensor:
     return (length(velocity - camera) * 0.8).clamp(max=2).exp()
 
 
-def update_backdrop(backdrop: Tensor, picture: Tensor, velocity: Tensor) -> Tensor:
-    """Forgets quickly where the picture rests and hardly at all under something that moves."""
-    rate = 0.003 + 0.15 * torch.exp(-8 * blur(length(velocity), 1))
-    return torch.lerp(backdrop, picture, nn.functional.interpolate(rate, scale_factor=4))
+def update_backdrop(backdrop: Tensor, picture: Tensor, velocity: Tensor, keep: Tensor) -> Tensor:
+    """Forgets quickly where the picture rests, hardly at all under something that moves, and all if `keep` is 0."""
+    kept = (0.997 - 0.15 * torch.exp(-8 * blur(length(velocity), 1))) * keep
+    return torch.lerp(picture, backdrop, repeat(kept, 4))
+
+
+def squared_gap(picture: Tensor, other: Tensor) -> Tensor:
+    """Summed over colours, on the stride-4 grid."""
+    return shrink((picture - other).square_().sum(1, keepdim=True), 4)
 
 
 def gather_evidence(
-    pictures: Pictures, before: Tensor, velocity: Tensor, camera: Tensor, changes: Tensor, miss: Tensor
+    pictures: Pictures, velocity: Tensor, camera: Tensor, changes: Tensor, miss: Tensor, copy_miss: Tensor
 ) -> Tensor:
     """The predictor's input, on the next frame's grid: VECTORS velocities, then SCALARS measures of doubt.
 
-    `changes` holds the last two accelerations, and `miss` the last forecast's squared error.
+    `changes` holds the last two accelerations, `miss` the last forecast's squared error and `copy_miss` the last frame's.
     """
-    errors = [shrink(energy(pictures.now - other), 4) for other in (before, pictures.aligned, pictures.backdrop)]
+    errors = copy_miss, *(squared_gap(pictures.now, other) for other in (pictures.aligned, pictures.backdrop))
     # The flow of a moving edge is surer than that of a flat region, and matters more to the picture.
     sums, arrivals = project(velocity, precedence(velocity, camera) * (blur(errors[0], 1) + 3e-4).sqrt())
     ahead, near, wide = _mean(sums), _mean(blur(sums, 2)), _mean(enlarge(blur(shrink(sums, 4), 1), 4))
@@ -91,14 +96,12 @@ class Predictor(nn.Module):
 def render(pictures: Pictures, plan: Tensor, steps: Tensor | float = 1) -> Tensor:
     """The frame moved on sharply, blended where the plan is unsure with a softer second guess, with the frame
     as it is, and with the backdrop that a thing uncovers. The last share continues or undoes the latest change."""
+    plan = torch.cat([plan[:, :4] * steps, plan[:, 4:]], 1)
     first, second, softened, copied, uncovered, continued = enlarge(plan, 4).split([2, 2, 1, 1, 1, 1], 1)
-    source = origins(first * steps)
-    sharp = sample(pictures.now, source, "bicubic")
-    soft = sample(shrink(pictures.now, 2), origins(second * steps))
-    forecast = torch.addcmul(sharp, sample(pictures.now - pictures.aligned, source), continued)
-    for other, share in ((soft, softened), (pictures.now, copied), (pictures.backdrop, uncovered)):
-        forecast = torch.addcmul(forecast, other - sharp, share)
-    return forecast
+    sharp = sample(torch.lerp(pictures.now, pictures.aligned, -continued), origins(first), "bicubic")
+    soft = sample(shrink(pictures.now, 2), origins(second))
+    forecast = sharp * (1 - softened - copied - uncovered)
+    return forecast.addcmul_(soft, softened).addcmul_(pictures.now, copied).addcmul_(pictures.backdrop, uncovered)
 
 
 def render_ahead(pictures: Pictures, plan: Tensor, camera: Tensor, horizon: int) -> Tensor:

@@ -5,6 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from .appearance import SHARPNESS, read_out
+from .catalogue import FEATURES
 from .grouping import pool, region_error
 from .views import BACKGROUND, UNNAMED
 
@@ -17,22 +18,22 @@ def label_odds(rows: Tensor, features: Tensor, roles: Tensor) -> Tensor:
 
 
 def label_targets(movers: Tensor, names: Tensor, known: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """What a view says of labels 1 to `count`: where each is, and where that is certain.
+    """What views with N×K `names` say of labels 1 to `count`: where each is, and where that is certain.
 
     A named thing is not any other label. The rest of the view is not that thing's label, but may be another.
     """
-    named = (names[None] == torch.arange(1, count + 1, device=names.device)[:, None]).float()
+    named = (names[:, None] == torch.arange(1, count + 1, device=names.device)[:, None]).float()
     inside = read_out(movers, named).clamp(max=1)
-    claimed = read_out(movers, (names != UNNAMED).float()[None]).clamp(max=1)
-    corrected = read_out(movers, (names == BACKGROUND).float()[None])
-    return inside, torch.maximum(named.amax(1)[:, None, None] * known, claimed) + 2 * corrected
+    claimed = read_out(movers, (names != UNNAMED).float()[:, None]).clamp(max=1)
+    corrected = read_out(movers, (names == BACKGROUND).float()[:, None])
+    return inside, torch.maximum(named.amax(2)[..., None, None] * known, claimed) + 2 * corrected
 
 
 def label_error(rows: Tensor, looks: Tensor, features: Tensor, movers: Tensor, names: Tensor, known: Tensor) -> Tensor:
     """The error of the labels that `looks` marks. An unnamed mover that is clearly one of them teaches it too."""
-    odds = label_odds(rows, features, features.new_zeros(1, rows.shape[1] - features.shape[1] - 1, *features.shape[2:]))
+    odds = (read_out(features, rows[:, :FEATURES]) + rows[:, -1:, None]) * SHARPNESS
     with torch.no_grad():
         belief = pool(odds.sigmoid(), movers) * looks
-        guess = F.pad(belief, (1, 0), value=_RECOGNISED).argmax(1)
+        guess = F.pad(belief, (1, 0), value=_RECOGNISED).argmax(2)
         inside, certain = label_targets(movers, torch.where(names == UNNAMED, guess, names), known, len(rows))
-    return (torch.log1p(region_error(odds, inside, certain)) * looks).sum()
+    return (torch.log1p(region_error(odds, inside, certain)) * looks).mean(0).sum()

@@ -1,9 +1,17 @@
 """Connected regions on the appearance grid, in NumPy: things that move, and things that look alike."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-MOVERS = 4  # The most that one view records.
+MOVERS = 6  # The most that one view records.
 _SMALLEST = 8  # Cells.
+
+
+class Mover(NamedTuple):
+    share: np.ndarray  # H×W: how much of each cell it covers.
+    drift: np.ndarray  # Its mean velocity against the camera's.
+    speed: float
 
 
 def components(mask: np.ndarray, across: np.ndarray | bool = True, down: np.ndarray | bool = True) -> np.ndarray:
@@ -27,27 +35,40 @@ def grow(field: np.ndarray) -> np.ndarray:
     return np.maximum(np.maximum(rows[:, :-2], rows[:, 1:-1]), rows[:, 2:])
 
 
-def find_movers(drift: np.ndarray, stir: np.ndarray, camera_speed: float) -> np.ndarray:
-    """MOVERS×H×W: the share of each cell that the largest independently moving things cover.
+def find_movers(drift: np.ndarray, stir: np.ndarray, camera_speed: float) -> list[Mover]:
+    """The largest things that move by themselves.
 
     The threshold rises with the camera's speed and the picture's general unrest, since parallax and errors do.
-    A region in which the picture does not stir is only a guess of the flow's about something flat.
+    Outside the cells in which the picture stirs, the flow is only a guess about something flat. Under a moving
+    camera, what lies along the frame's edge is taken for near ground.
     """
     speed = np.hypot(*drift)
     moving = speed > 0.3 + 0.1 * camera_speed + 2.5 * np.median(speed)
     # A cell on a border shows a part of its thing's speed, which measures the part of it that is covered.
     share = np.clip((speed / (grow(speed) + 1e-6) - 0.2) / 0.6, 0, 1) * moving
-    across = np.hypot(*np.diff(drift, axis=2)) < 1 + 0.7 * np.maximum(speed[:, 1:], speed[:, :-1])
-    down = np.hypot(*np.diff(drift, axis=1)) < 1 + 0.7 * np.maximum(speed[1:], speed[:-1])
+    across = np.hypot(*np.diff(drift, axis=2)) < 0.6 + 0.35 * np.maximum(speed[:, 1:], speed[:, :-1])
+    down = np.hypot(*np.diff(drift, axis=1)) < 0.6 + 0.35 * np.maximum(speed[1:], speed[:-1])
     ids = components(share > 0.5, across, down)
     areas = np.bincount(ids.ravel())
-    stirred = np.bincount(ids.ravel(), (stir > 0.012 + 1.5 * np.median(stir)).ravel())
-    real = np.flatnonzero((areas >= _SMALLEST) & (areas < speed.size / 2) & (stirred > 0.15 * areas))
-    movers = np.zeros((MOVERS, *speed.shape), np.float32)
-    for mover, name in zip(movers, sorted(real[real > 0], key=lambda name: -areas[name]), strict=False):
+    stirs = stir > 0.012 + 1.8 * np.median(stir)
+    stirred = np.bincount(ids.ravel(), stirs.ravel())
+    rim = np.bincount(np.concatenate([ids[0], ids[-1], ids[:, 0], ids[:, -1]]), minlength=len(areas))
+    parallax = (rim**2 > 3 * areas) & (camera_speed > 1)
+    real = np.flatnonzero((areas >= _SMALLEST) & (areas < speed.size / 2) & (stirred > 0.15 * areas) & ~parallax)
+    movers = []
+    for name in sorted(real[real > 0], key=lambda name: -areas[name])[:MOVERS]:
         core = ids == name
-        mover[:] = share * (core | (grow(core) & (ids == 0)))
+        edge = core | (grow(core) & (ids == 0))
+        cover = share * (edge & _enclosed(stirs & edge))
+        if cover.sum() > _SMALLEST / 2:
+            movers.append(Mover(cover, drift[:, core].mean(1), speed[core].mean()))
     return movers
+
+
+def _enclosed(marks: np.ndarray) -> np.ndarray:
+    """The cells that lie between two marks of their row, and two of their column."""
+    across, down = marks.cumsum(1), marks.cumsum(0)
+    return marks | ((across > 0) & (across < across[:, -1:]) & (down > 0) & (down < down[-1]))
 
 
 def region_alike(features: np.ndarray, row: int, column: int) -> tuple[np.ndarray, np.ndarray]:

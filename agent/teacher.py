@@ -39,8 +39,8 @@ class Teacher:
     def looks(self) -> np.ndarray:
         return np.array([way == "look" for way in self.ways()], np.float32)
 
-    def click(self, label: str, x: float, y: float, by: By, moment: Moment) -> tuple[int, np.ndarray]:
-        """Stores a click, which takes effect at `refit`. Returns the label's index and the clicked cells."""
+    def click(self, label: str, x: float, y: float, by: By, moment: Moment) -> tuple[int, Arrays]:
+        """Stores a click, which takes effect at `refit`. Returns the label's index and the lesson."""
         label = checked_name(label)
         check_point(x, y, moment)
         if by not in get_args(By):
@@ -55,7 +55,7 @@ class Teacher:
         self.lessons[click.lesson] = make_lesson(moment, features, x, y, index or BACKGROUND)
         self.labels[index : index + 1] = [label]
         self.clicks.append(click)
-        return index, self.lessons[click.lesson]["movers"][0] > 127
+        return index, self.lessons[click.lesson]
 
     def undo(self) -> None:
         if not self.clicks:

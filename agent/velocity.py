@@ -1,6 +1,5 @@
 """The velocity networks: each feature group's own flow, coarse to fine, and last the optical flow."""
 
-from itertools import product
 from typing import NamedTuple
 
 import torch
@@ -11,7 +10,7 @@ from .camera import affine_field, fit_affine
 from .conjugation import about_velocity, certainty, normal_equations, solve_velocity
 from .encoder import WIDTHS, Encoding
 from .layers import Head, Trunk, compress
-from .operators import enlarge, length, mix, neighbours, shrink, warp, windows
+from .operators import correlate, enlarge, length, mix, neighbours, repeat, shrink, warp, warp_each
 
 HIDDEN = (16, 32, 48, 48)  # At strides 2, 4, 8 and 16.
 
@@ -37,12 +36,29 @@ class Refined(NamedTuple):
         return fit_affine(self.velocity.detach() * stride, certainty(self.equations.detach()), tolerances, start)
 
 
+class Coarse(NamedTuple):
+    """Each level is named by its stride, and its velocities are in cells of its own grid."""
+
+    m16: Match
+    m8: Match
+    r8: Refined
+
+
+class Fine(NamedTuple):
+    r4: Refined
+    r2: Refined
+    flow: Tensor  # In pixels per step, like the camera.
+    camera: Tensor  # The affine coefficients of the dominant motion.
+
+
 class Motion(NamedTuple):
-    flow: Tensor  # The optical flow, in pixels per step.
-    groups: list[Tensor]  # The velocities at strides 4, 8 and 16, each in cells of its own grid.
-    chosen: list[Tensor]  # What the refiners at strides 1, 4 and 8 chose, before they solved Eq. 11.
-    camera: Tensor  # The affine coefficients of the dominant motion, in pixels per step.
-    matches: list[Match]  # At strides 8 and 16.
+    coarse: Coarse
+    fine: Fine
+
+    @property
+    def groups(self) -> list[Tensor]:
+        """Each feature group's velocity, fine to coarse."""
+        return [self.fine.r4.velocity, self.coarse.r8.velocity, self.coarse.m16.velocity]
 
 
 class Search(nn.Module):
@@ -61,7 +77,7 @@ class Search(nn.Module):
         self.head = Head(width, count + 1, gain=0.1)
 
     def _likeness(self, now: Tensor, before: Tensor) -> Tensor:
-        return (windows(before / length(before), self.radius) * (now / length(now))[:, :, None]).sum(1)
+        return correlate(now / length(now), before / length(before), self.radius)
 
     @torch.no_grad()
     def pan(self, now: Tensor, before: Tensor) -> Tensor:
@@ -88,7 +104,6 @@ class Refiner(nn.Module):
 
     The candidates are a cell's own velocity, its four neighbours', the camera's and rest. A small network reads
     how well each one matches. It sets the choice, and the weights, window and damping of the least squares.
-    With `fold` 2 the network and the least squares run at half the velocity's resolution.
     """
 
     def __init__(
@@ -100,62 +115,66 @@ class Refiner(nn.Module):
         spreads: tuple[int, ...],
         *,
         camera: bool = True,
-        fold: int = 1,
     ) -> None:
         super().__init__()
-        self.reach, self.spreads, self.fold = reach, spreads, fold
-        count = 6 + camera
-        self.trunk = Trunk((count * fold**2 + 2 * (count - 1), *inputs), width, dilations)
-        self.outputs = [count * fold**2, 1, 1, 1, *(5 for _ in spreads)]
-        self.head = Head(width, sum(self.outputs), gain=0.1)
+        self.reach, self.spreads, self.count = reach, spreads, 6 + camera
+        self.trunk = Trunk((3 * self.count - 2, *inputs), width, dilations)
+        self.head = Head(width, self.count + 3 + 5 * len(spreads), gain=0.1)
         with torch.no_grad():  # Rest starts as the least likely choice, or large motion is never learned.
-            self.head.bias[(count - 1) * fold**2 : count * fold**2] = -2
+            self.head.bias[self.count - 1] = -2
+            self.head.bias[self.count + 2] = -5  # The damping.
 
+    @staticmethod
     @torch.no_grad()
-    def _evidence(self, candidates: list[Tensor], now: Tensor, before: Tensor) -> Tensor:
-        """The logarithm of each candidate's mismatch at each pixel of a cell, then how the candidates differ."""
-        residuals = [*(warp(before, v).sub_(now) for v in candidates), before - now]
-        squares = [residual.square_().sum(1, keepdim=True) for residual in residuals]
-        phases = [
-            (..., slice(y, None, self.fold), slice(x, None, self.fold)) for y, x in product(range(self.fold), repeat=2)
-        ]
-        own, *others = (v[phases[0]] for v in candidates)
-        evidence = torch.cat([*(square[phase] for square in squares for phase in phases), *others, own], 1)
-        mismatch, spread, own = evidence.split([self.outputs[0], 2 * len(others), 2], 1)
-        mismatch.add_(2e-3).log_().mul_(0.5).add_(1.5)
-        spread.unflatten(1, (-1, 2)).sub_(own[:, None])
-        evidence[:, self.outputs[0] :] = compress(evidence[:, self.outputs[0] :])
-        return evidence
+    def _evidence(candidates: Tensor, now: Tensor, before: Tensor) -> Tensor:
+        """The logarithm of each candidate's mismatch, then how the others differ from the cell's own."""
+        mismatch = warp_each(before, candidates).sub_(now[:, :, None]).square_().sum(1)
+        spread = (candidates[:, :, 1:] - candidates[:, :, :1]).flatten(1, 2)
+        spread.div_(spread.abs().mul_(0.6).add_(0.45))
+        return torch.cat([mismatch.add_(2e-3).log_().mul_(0.5).add_(1.5), spread], 1)
 
     def forward(
         self, coarse: Tensor, camera: Tensor | None, chosen_by: Pair, solved_by: Pair, *context: Tensor
     ) -> Refined:
-        candidates = [coarse, *neighbours(coarse, self.reach), *([] if camera is None else [camera])]
+        """`solved_by` may be finer than the velocity, and its equations are then summed over each cell."""
+        shared = [torch.zeros_like(coarse)] if camera is None else [camera, torch.zeros_like(coarse)]
+        candidates = torch.stack([coarse, *neighbours(coarse, self.reach), *shared], 2)
         evidence = self._evidence(candidates, *chosen_by)
         hidden = self.trunk(evidence, *context)
-        prior, sharpness, trust, damping, *kernels = self.head(hidden).split(self.outputs, 1)
-        odds = torch.addcmul(prior, evidence[:, : self.outputs[0]], torch.sigmoid(sharpness - 1), value=-6)
-        choice = odds.unflatten(1, (len(candidates) + 1, -1)).softmax(1)[:, :-1].flatten(1, 2)
-        velocity = mix(candidates, choice if self.fold == 1 else F.pixel_shuffle(choice, self.fold))
+        prior, dials, kernels = self.head(hidden).split([self.count, 3, 5 * len(self.spreads)], 1)
+        sharpness, trust, damping = dials.sigmoid().split(1, 1)
+        choice = torch.addcmul(prior, evidence[:, : self.count], sharpness, value=-6).softmax(1)
+        velocity = (candidates * choice[:, None]).sum(2)
 
         now, before = solved_by
-        equations = shrink(normal_equations(now, warp(before, velocity.detach())), self.fold)
+        fold = now.shape[-1] // coarse.shape[-1]
+        finer = velocity.detach() if fold == 1 else repeat(velocity.detach() * fold, fold)
+        equations = shrink(normal_equations(now, warp(before, finer)), fold)
         # Dividing by the contrast stops one strong edge from outvoting the texture around it.
         contrast = equations[:, :1] + equations[:, 2:3] + 0.02
-        equations = equations * (torch.sigmoid(trust * 2) * contrast.rsqrt())
+        equations = equations * (trust * contrast.rsqrt())
         # Coarse levels pool whole velocities, which fills flat regions. The last pools corrections alone,
         # which keeps the borders that the choice made.
         own = velocity if camera is None else velocity - camera
-        if self.fold == 1:
+        if fold == 1:
             equations = about_velocity(equations, -own)
-        for spread, kernel in zip(self.spreads, kernels, strict=True):
-            equations = mix([equations, *neighbours(equations, spread)], kernel.softmax(1))
-        if self.fold == 1:
+        for spread, kernel in zip(self.spreads, kernels.unflatten(1, (-1, 5)).softmax(2).unbind(1), strict=True):
+            equations = mix([equations, *neighbours(equations, spread)], kernel)
+        if fold == 1:
             equations = about_velocity(equations, own)
-        correction = solve_velocity(equations, torch.sigmoid(damping * 2 - 5) + 1e-4).clamp(-3, 3)
-        if self.fold > 1:
-            correction = F.interpolate(correction, scale_factor=self.fold)
-        return Refined(velocity, velocity + correction, equations, hidden)
+        correction = solve_velocity(equations, damping + 1e-4).clamp(-3, 3)
+        return Refined(velocity, velocity.add(correction, alpha=1 / fold), equations, hidden)
+
+
+class Sharpener(nn.Module):
+    """Doubles a velocity's resolution. Each pixel reads it a little to one side, away from a border."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.head = Head(width, 8, gain=0.1)
+
+    def forward(self, velocity: Tensor, hidden: Tensor) -> Tensor:
+        return warp(velocity * 2, F.pixel_shuffle(self.head(hidden), 2))
 
 
 class Velocities(nn.Module):
@@ -167,30 +186,37 @@ class Velocities(nn.Module):
         self.search8 = Search(2, (c8, h16, 2), h8, (1, 2))
         self.refine8 = Refiner(2, (h8,), h8, (1, 2), (1, 2, 4), camera=False)
         self.refine4 = Refiner(3, (c4, h8), h4, (1, 2, 1), (1, 2, 4))
-        self.refine1 = Refiner(5, (c2, h4), h2, (1, 2), (1, 2, 3), fold=2)
+        self.refine2 = Refiner(2, (c2, h4), h2, (1, 2), (1, 2, 3))
+        self.sharpen = Sharpener(h2)
 
-    def forward(self, now: Encoding, before: Encoding, known: Tensor | None = None) -> Motion:
-        """A crop is too small to show the camera's motion, so it comes with the `known` coefficients."""
-        c2, c4, c8, c16 = now.context
-        g4, g8, g16 = zip(now.groups, before.groups, strict=True)
-        guess = torch.zeros_like(g16[0][:, :2])
-        if known is None:
+    def coarse(self, now: Encoding, before: Encoding, *, pans: bool = False) -> Coarse:
+        """The velocities at strides 16 and 8. Only a whole frame can show that it `pans`."""
+        _, g8, g16 = zip(now.groups, before.groups, strict=True)
+        guess, earlier = torch.zeros_like(g16[0][:, :2]), g16[1]
+        if pans:
             guess = guess + self.search16.pan(*g16)
-        m16, hidden = self.search16(guess, g16[0], warp(g16[1], guess), c16)
-        guess = _finer(m16.velocity, 2)
-        m8, hidden = self.search8(guess, g8[0], warp(g8[1], guess), c8, hidden, compress(guess))
-        r8 = self.refine8(m8.velocity.detach(), None, g8, g8, hidden)
+            earlier = warp(earlier, guess)
+        m16, hidden = self.search16(guess, g16[0], earlier, now.context[3])
+        guess = _finer(m16.velocity)
+        m8, hidden = self.search8(guess, g8[0], warp(g8[1], guess), now.context[2], hidden, compress(guess))
+        return Coarse(m16, m8, self.refine8(m8.velocity.detach(), None, g8, g8, hidden))
 
+    def fine(self, now: Encoding, before: Encoding, r8: Refined, known: Tensor | None = None) -> Fine:
+        """A crop is too small to show the camera's motion, so it comes with the `known` coefficients."""
+        (c2, c4, *_), g4 = now.context, (now.groups[0], before.groups[0])
         camera = r8.camera(8, (1.5, 0.7, 0.4)) if known is None else known
-        r4 = self.refine4(_finer(r8.velocity, 2), affine_field(camera / 4, c4), g4, g4, c4, r8.hidden)
+        r4 = self.refine4(_finer(r8.velocity), affine_field(camera / 4, c4), g4, g4, c4, r8.hidden)
 
         camera = r4.camera(4, (0.4, 0.2), camera) if known is None else known
         pixels = (now.tone, before.tone), (now.detail, before.detail)
-        r1 = self.refine1(_finer(r4.velocity, 4), affine_field(camera, now.tone), *pixels, c2, r4.hidden)
-        groups, chosen = [r4.velocity, r8.velocity, m16.velocity], [r1.chosen, r4.chosen, r8.chosen]
-        return Motion(r1.velocity, groups, chosen, camera, [m8, m16])
+        r2 = self.refine2(_finer(r4.velocity), affine_field(camera / 2, c2), *pixels, c2, r4.hidden)
+        return Fine(r4, r2, self.sharpen(r2.velocity, r2.hidden), camera)
+
+    def forward(self, now: Encoding, before: Encoding, known: Tensor | None = None) -> Motion:
+        coarse = self.coarse(now, before, pans=known is None)
+        return Motion(coarse, self.fine(now, before, coarse.r8, known))
 
 
-def _finer(velocity: Tensor, factor: int) -> Tensor:
+def _finer(velocity: Tensor) -> Tensor:
     """The next level's starting point. Each level has its own loss, so no gradient passes between them."""
-    return enlarge(velocity.detach() * factor, factor)
+    return enlarge(velocity.detach() * 2, 2)

@@ -1,10 +1,11 @@
 """Views: whole frames at the appearance network's scale with their movers, from which things are learned.
 
 A record holds two `pictures` (now, before), the `travel` between them, the `movers` with their `tracks` and
-`names`, where those masks are `known`, and the interaction `history`. A name is a label's index, UNNAMED or
+`names` and which are `moving`, where those masks are `known`, and the interaction `history`. A name is a label's index, UNNAMED or
 BACKGROUND.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,15 +14,15 @@ from torch import Tensor
 
 from .checkpoint import Arrays
 from .regions import MOVERS
+from .tracker import NO_TRACK
 
 UNNAMED, BACKGROUND = 0, -1
-NO_TRACK = 0
-WINDOW = 56  # Cells on a side of the part of a view that one step learns from.
+WINDOW = 48  # Cells on a side of the parts of views that a step learns from.
 SHIFT = 10  # Cells by which the windows of two consecutive pictures may differ.
 
 
-class View(NamedTuple):
-    """A window on a record."""
+class Windows(NamedTuple):
+    """A batch of windows on records."""
 
     pictures: Tensor
     light: Tensor  # A gain for each picture and colour, so that features come to ignore the light.
@@ -29,8 +30,9 @@ class View(NamedTuple):
     known: Tensor
     history: Tensor
     names: Tensor
+    moving: Tensor
     witnessed: Tensor  # 0 for a clicked frame, whose history is not known.
-    travel: Tensor
+    travel: Tensor | None  # If given, the second window shows the frame before the first's.
 
 
 def layout(rows: int, columns: int) -> dict[str, tuple[str, tuple[int, ...]]]:
@@ -40,6 +42,7 @@ def layout(rows: int, columns: int) -> dict[str, tuple[str, tuple[int, ...]]]:
         "travel": ("float16", (2, rows, columns)),
         "names": ("int16", (MOVERS,)),
         "tracks": ("int64", (MOVERS,)),
+        "moving": ("bool", (MOVERS,)),
     }
 
 
@@ -49,6 +52,7 @@ def make_view(
     *,
     names: np.ndarray | int = UNNAMED,
     tracks: np.ndarray | int = NO_TRACK,
+    moving: np.ndarray | bool = True,
     travel: np.ndarray | float = 0,
     history: np.ndarray | float = 0,
     known: np.ndarray | float = 1,
@@ -56,17 +60,20 @@ def make_view(
     """`pictures` is uint8, and the masks run from 0 to 1."""
     masks = {"movers": movers, "known": known, "history": history}
     values: dict[str, np.ndarray | float] = {name: np.rint(np.multiply(mask, 255.0)) for name, mask in masks.items()}
-    values |= {"pictures": pictures, "travel": travel, "names": names, "tracks": tracks}
+    values |= {"pictures": pictures, "travel": travel, "names": names, "tracks": tracks, "moving": moving}
     shapes = layout(*movers.shape[1:]).items()
     return {name: np.broadcast_to(values[name], shape).astype(dtype, order="C") for name, (dtype, shape) in shapes}
 
 
 def _corner(movers: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Of a window that holds a random cell of the movers."""
-    cells, size = np.argwhere(movers.any(0)), np.array(movers.shape[1:])
-    focus = cells[rng.integers(len(cells))] if len(cells) else size // 2
+    """Of a window that holds a random cell of one mover: most often the first, which is the largest in motion."""
+    present, size = np.flatnonzero(movers.any((1, 2))), np.array(movers.shape[1:])
+    focus = size // 2
+    if len(present):
+        cells = np.flatnonzero(movers[present[0] if rng.random() < 0.4 else rng.choice(present)])
+        focus = np.array(divmod(cells[rng.integers(len(cells))], size[1]))
     low, high = np.minimum(size - WINDOW, 0) - 4, np.maximum(size - WINDOW, 0) + 4
-    return rng.integers(np.clip(focus + 10 - WINDOW, low, high), np.clip(focus - 10, low, high), endpoint=True)
+    return rng.integers(np.clip(focus + 12 - WINDOW, low, high), np.clip(focus - 12, low, high), endpoint=True)
 
 
 def _window(array: np.ndarray, corner: np.ndarray, scale: int = 1) -> np.ndarray:
@@ -76,15 +83,30 @@ def _window(array: np.ndarray, corner: np.ndarray, scale: int = 1) -> np.ndarray
     return array
 
 
-def open_view(record: Arrays, rng: np.random.Generator, *, witnessed: bool = True) -> View:
-    """The two pictures' windows differ, so that no feature can be conjugate by coding its own position."""
-    corner, shift = _corner(record["movers"], rng), rng.integers(-SHIFT, SHIFT, 2, endpoint=True)
-    now, before = record["pictures"]
-    pictures = np.stack([_window(now, corner, 2), _window(before, corner + shift, 2)])
-    light = np.exp(rng.normal(0, 0.08, (2, 1, 1, 1)) + rng.normal(0, 0.02, (2, 3, 1, 1))).astype(np.float32)
+def _open(record: Arrays, corner: np.ndarray) -> list[np.ndarray]:
     cells = corner[:, None] + np.arange(WINDOW)
     rows, columns = (cells >= 0) & (cells < np.array(record["known"].shape[1:])[:, None])
-    masks = (_window(record[name], corner)[None] * (rows[:, None] & columns) for name in ("movers", "known", "history"))
+    masks = (_window(record[name], corner) * (rows[:, None] & columns) for name in ("movers", "known", "history"))
+    witnessed = np.full((1, 1, 1), record["travel"].any(), np.float32)
+    return [_window(record["pictures"][0], corner, 2), *masks, record["names"].astype(np.int64), record["moving"], witnessed]
+
+
+def _batch(windows: list[list[np.ndarray]], travel: np.ndarray | None, rng: np.random.Generator) -> Windows:
+    pictures, *others = (torch.from_numpy(np.stack(part)) for part in zip(*windows, strict=True))
+    count = len(windows)
+    light = torch.from_numpy(np.exp(rng.normal(0, 0.08, (count, 1, 1, 1)) + rng.normal(0, 0.02, (count, 3, 1, 1))))
+    return Windows._make([pictures, light.float(), *others, None if travel is None else torch.from_numpy(travel)])
+
+
+def open_views(records: Sequence[Arrays], rng: np.random.Generator) -> Windows:
+    """One window on each record."""
+    return _batch([_open(record, _corner(record["movers"], rng)) for record in records], None, rng)
+
+
+def open_pair(record: Arrays, rng: np.random.Generator) -> Windows:
+    """Windows on both pictures of a record. They differ, so that no feature can be conjugate by coding position."""
+    corner, shift = _corner(record["movers"], rng), rng.integers(-SHIFT, SHIFT, 2, endpoint=True)
+    now = _open(record, corner)
+    before = [_window(record["pictures"][1], corner + shift, 2), *map(np.zeros_like, now[1:])]
     travel = _window(record["travel"], corner)[None] + shift[::-1, None, None].astype(np.float32)
-    names, flag = record["names"].astype(np.int64), np.array(witnessed, np.float32)
-    return View(*map(torch.from_numpy, (pictures, light, *masks, names, flag, travel)))
+    return _batch([now, before], travel, rng)

@@ -17,7 +17,7 @@ class Clip:
 
 
 class _Layer:
-    """A texture whose velocity is quadratic in position and changes smoothly over time."""
+    """A texture whose velocity is quadratic in position, may have folds as cloth does, and changes smoothly."""
 
     def __init__(self, rng: Generator, centre: np.ndarray, radius: float, speed: float, steps: int) -> None:
         self.centre, self.radius = centre.astype(np.float32), float(radius)
@@ -31,10 +31,14 @@ class _Layer:
         change = rng.normal(0, 1, (6, 2)) * np.abs(terms).mean(1, keepdims=True) * rng.choice([0.03, 0.1, 0.25])
         jitter = rng.choice([0, 0.03, 0.12])
         self.terms = [terms * rng.normal(1, jitter) + change * t for t in range(steps)]
+        folds = 3 * (rng.random() < 0.3)
+        self.waves = (rng.normal(0, 1, (2, folds)) / rng.uniform(8, 40, folds)).astype(np.float32)
+        self.sway = rng.normal(0, min(speed, 4) * rng.uniform(0.03, 0.25), (folds, 2)).astype(np.float32)
 
     def velocity(self, points: np.ndarray, step: int) -> np.ndarray:
         x, y = np.clip((points - self.centre) / self.radius, -2, 2).T
-        return np.stack([np.ones_like(x), x, y, x * x, x * y, y * y], 1) @ self.terms[step].astype(np.float32)
+        smooth = np.stack([np.ones_like(x), x, y, x * x, x * y, y * y], 1) @ self.terms[step].astype(np.float32)
+        return smooth + np.sin(points @ self.waves) @ self.sway if len(self.sway) else smooth
 
 
 class Studio:
@@ -126,17 +130,19 @@ class Studio:
                 np.copyto(clip.flows[t - 1][box], flow, where=inside[..., None])
 
     def _photograph(self, frames: np.ndarray) -> np.ndarray:
-        """Focus, exposure, mains flicker, sensor noise and JPEG."""
+        """Focus, shading that stays put, exposure, mains flicker, sensor noise and JPEG."""
         rng = self.rng
         level = rng.uniform(0.2, 0.6) if rng.random() < 0.2 else 1
         focus, drift = rng.choice([0, 0, 0, 0.6, 1.0]), rng.choice([0, 0, 0.01, 0.05])
         flicker = rng.uniform(0, 0.04) if rng.random() < 0.15 else 0
-        sigma, quality = rng.choice([0, 0.7, 1.2, 2, 2, 4]), rng.choice([0, 0, 0, 0, 0, 90, 75, 55])
+        sigma, quality = rng.choice([0, 0.4, 0.7, 1.2, 2, 2, 4]), rng.choice([0, 0, 0, 0, 0, 90, 75, 55])
         patchy = 0.0
         if self.harsh and rng.random() < 0.45:
             drift, patchy, flicker = rng.uniform(0, 1, 3) * rng.integers(0, 2, 3) * (0.06, 0.025, 0.045)
             sigma, quality = rng.choice([0, 0.7, 2, 2]), rng.choice([0, 85, 70, 50, 35])
         rows = np.arange(frames.shape[1])[:, None, None] / rng.uniform(8, 30)
+        lamps = rng.normal(0, rng.uniform(0.05, 0.2) * (rng.random() < 0.2), rng.integers(3, 14, 2))
+        level = level * np.exp(cv2.resize(lamps, frames.shape[2:0:-1], interpolation=cv2.INTER_CUBIC))[..., None]
         shots = []
         for frame in frames:
             frame = cv2.GaussianBlur(frame, (5, 5), focus) if focus else frame

@@ -14,7 +14,7 @@ from .clips import Studio
 def motion_loss(
     network: Network, studio: Studio, size: tuple[int, int] = (160, 128), batch: int = 4
 ) -> Callable[[], Tensor]:
-    pool = Pool(studio, lambda: studio.clip(*size, 2), 2000)
+    pool = Pool(studio, lambda: studio.clip(*size, 2, fastest=48), 2000)
 
     def loss() -> Tensor:
         pictures, flows, _ = pool.batch(batch)
