@@ -9,6 +9,7 @@ from .tuning import Tuning
 
 if TYPE_CHECKING:
     from .agent import Agent
+    from .cost import ceilings, step_cost
     from .devices import pick_device
     from .fields import Fields
 
@@ -20,10 +21,12 @@ __all__ = [
     "FieldSpec",
     "Fields",
     "Tuning",
+    "ceilings",
     "pick_device",
+    "step_cost",
 ]
 
-_HOMES = {"Agent": ".agent", "Fields": ".fields", "pick_device": ".devices"}
+_HOMES = {"Agent": ".agent", "Fields": ".fields", "pick_device": ".devices", "ceilings": ".cost", "step_cost": ".cost"}
 
 
 def __getattr__(name: str) -> Any:

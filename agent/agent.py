@@ -13,7 +13,7 @@ import torch
 from . import storage
 from .checkpoint import Checkpoint, CheckpointError
 from .devices import pick_device
-from .engines import engine_for
+from .engines import Engine, engine_for
 from .fields import Fields, Moment
 from .frames import Region, checked_frame, checked_regions, prepared
 from .gauges import Health
@@ -36,6 +36,7 @@ class Agent:
         tuning: Tuning | None = None,
         *,
         network: Network | None = None,
+        engine: Engine | None = None,
     ) -> None:
         """`pretrained=False` starts from random weights, as in the paper. `network` takes the place of either."""
         self.device = pick_device(device)
@@ -45,7 +46,7 @@ class Agent:
             if pretrained:
                 network.load_start_weights()
         self.network = network.to(self.device)
-        self._engine, rng = engine_for(self.device), np.random.default_rng(seed)
+        self._engine, rng = engine or engine_for(self.device), np.random.default_rng(seed)
         self._observer = Observer(network, self._engine)
         networks = Networks.starting_from(network)
         self._teacher = Teacher(networks, rng)
@@ -68,9 +69,9 @@ class Agent:
         return self._fields
 
     def _step(self, frame: np.ndarray, learn: bool, time: float | None) -> Fields:
-        learner = self._learner
+        learner, experience = self._learner, self._learner.experience
         observe = partial(self._observer.observe, prepared(frame, self._ignored), time, self.tuning.transport)
-        study, alongside = partial(learner.study, self.tuning), learn and learner.ready
+        study, alongside = partial(learner.study, self.tuning), learn and bool(experience)
         observation = self._engine.both(observe, study) if alongside else observe()
         fields = Fields(frame, observation.percept, self._teacher.rows(), self.labels, self._ignored)
         if not all(map(math.isfinite, fields.summary.values())):
@@ -78,13 +79,13 @@ class Agent:
             raise FloatingPointError("the fields are not finite; restore the agent from a checkpoint")
         self._health.record(fields.summary)
         if learn:
-            learner.offer(observation, fields)
+            experience.offer(observation, fields)
             if not alongside:
                 study()
             learner.commit()
         else:
-            learner.remember()
-            learner.tracker.reset()
+            experience.catch_up()
+            experience.tracker.reset()
         return fields
 
     def cut(self) -> None:
@@ -120,24 +121,25 @@ class Agent:
         latest = None if self._fields is None else self._fields.moment
         if (moment := moment or latest) is None:
             raise ValueError("there is no frame to click on yet; call step first")
-        self._learner.remember()
+        experience = self._learner.experience
+        experience.catch_up()
         index, lesson = self._teacher.click(label, x, y, by, moment)
         if index and by == "look":
-            track = int(lesson["tracks"][0]) or self._learner.tracker.adopt(lesson["movers"][0] / 255, moment.colours())
-            self._learner.name_track(track, index)
+            track = int(lesson["tracks"][0]) or experience.tracker.adopt(lesson["movers"][0] / 255, moment.colours())
+            experience.name_track(track, index)
         else:
-            self._learner.names.clear()
+            experience.forget_names()
         self._teacher.refit(index)
 
     def undo(self) -> None:
         """Takes back the last click."""
         self._teacher.undo()
-        self._learner.names.clear()
+        self._learner.experience.forget_names()
 
     def forget(self, label: str) -> None:
         """Removes a label and its clicks. No other label is renumbered."""
         self._teacher.forget(label)
-        self._learner.names.clear()
+        self._learner.experience.forget_names()
 
     @property
     def labels(self) -> list[str | None]:

@@ -1,6 +1,6 @@
 """The shared encoder: one feature group per level (Fig. 6)."""
 
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 import torch
@@ -42,14 +42,14 @@ class Encoder(nn.Module):
         with torch.no_grad():
             self.detail[..., 1, 1] = 0.6
 
-    def forward(self, picture: Tensor) -> Encoding:
-        """`picture` is N×3×H×W RGB from 0 to 1."""
+    def forward(self, picture: Tensor, depth: int = len(WIDTHS)) -> Encoding:
+        """`picture` is N×3×H×W RGB from 0 to 1. Levels beyond `depth` are left out."""
         tone = to_tone(picture)
         hidden, context = tone, []
-        for level in self.levels:
+        for level in islice(self.levels, depth):
             hidden = level(hidden)
             context.append(hidden)
-        groups = [head(x) for head, x in zip(self.heads, context[1:], strict=True)]
+        groups = [head(x) for head, x in zip(self.heads, context[1:], strict=False)]
         with full_precision():
             detail = F.conv2d(F.pad(tone.sum(1, keepdim=True), (1, 1, 1, 1), "replicate"), self.detail)
         return Encoding(shrink(tone, 2), detail, context, groups)

@@ -6,9 +6,12 @@ from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_flatten, tree_map_only, tree_unflatten
+from torch.utils._pytree import tree_map_only
+
+from .recordings import Graph, Trace, signature
 
 T = TypeVar("T")
+_TRACE_AT = 5  # Calls at one size. Tracing takes about ten steps' time, which a pair of pictures would not repay.
 
 
 class Engine:
@@ -20,6 +23,10 @@ class Engine:
     def call(self, precision: torch.dtype, function: Callable[..., T], *arguments: Any) -> T:
         """Runs `function` on the device. Tensors in the arguments may be on the host."""
         return function(*tree_map_only(Tensor, lambda x: x.to(self.device), arguments))
+
+    def infer(self, function: Callable[..., T], *arguments: Any) -> T:
+        """The same, for the one function that needs no gradient."""
+        return self.call(torch.float16, function, *arguments)
 
     def run(self, task: Callable[[], T]) -> T:
         """Runs a whole step."""
@@ -40,7 +47,9 @@ class Lanes(Engine):
 
     def __init__(self, device: torch.device) -> None:
         super().__init__(device)
-        self._threads = 0
+        self._threads = self._calls = 0
+        self._signature: list[Any] = []
+        self._trace: Trace | None = None
         self._lanes: list[ThreadPoolExecutor] = []
 
     def _share(self, threads: int) -> None:
@@ -52,6 +61,14 @@ class Lanes(Engine):
 
     def call(self, precision: torch.dtype, function: Callable[..., T], *arguments: Any) -> T:
         return function(*arguments)
+
+    def infer(self, function: Callable[..., T], *arguments: Any) -> T:
+        if (shapes := signature(arguments)) != self._signature:
+            self._signature, self._calls, self._trace = shapes, 0, None
+        self._calls += 1
+        if self._calls == _TRACE_AT:
+            self._trace = Trace(function, arguments)
+        return function(*arguments) if self._trace is None else self._trace.replay(arguments)
 
     def run(self, task: Callable[[], T]) -> T:
         if (threads := torch.get_num_threads()) != self._threads:
@@ -80,57 +97,22 @@ def _finish(lane: ThreadPoolExecutor, there: Callable[[], Any], here: Callable[[
         future.exception()
 
 
-class Graph:
-    """One call in mixed precision, captured as a CUDA graph and replayed on new values of the same shapes."""
-
-    def __init__(
-        self, device: torch.device, precision: torch.dtype, function: Callable[..., Any], arguments: Any
-    ) -> None:
-        self._arguments = tree_map_only(Tensor, lambda x: x.to(device, copy=True), arguments)
-        self._inputs = _tensors(self._arguments)
-
-        def run() -> Any:
-            with torch.autocast("cuda", precision, precision != torch.float32, cache_enabled=False):
-                return function(*self._arguments)
-
-        stream = torch.cuda.Stream()
-        stream.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(stream):
-            for _ in range(3):  # Libraries choose kernels and allocate workspaces on their first calls.
-                run()
-        torch.cuda.current_stream().wait_stream(stream)
-        self._graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(self._graph, stream=stream, capture_error_mode="thread_local"):
-            self._outputs, self._structure = tree_flatten(run())
-
-    def replay(self, arguments: Any) -> Any:
-        """The results are copies, which the next replay leaves alone."""
-        values = [x if x.is_cuda else x.pin_memory() for x in _tensors(arguments)]
-        for target, value in zip(self._inputs, values, strict=True):
-            target.copy_(value, non_blocking=True)
-        self._graph.replay()
-        return tree_unflatten([x.clone() for x in self._outputs], self._structure)
-
-
-def _tensors(arguments: Any) -> list[Tensor]:
-    return [leaf for leaf in tree_flatten(arguments)[0] if isinstance(leaf, Tensor)]
-
-
 class Graphs(Engine):
-    """Keeps one CUDA graph for each function and set of arguments. A new shape or setting replaces it."""
+    """Keeps one CUDA graph for each function and set of arguments. A new shape replaces it."""
 
     def __init__(self, device: torch.device) -> None:
         super().__init__(device)
-        self._graphs: dict[tuple[str, int], tuple[list[Any], Graph]] = {}
+        self._graphs: dict[tuple[Any, ...], tuple[list[Any], Graph]] = {}
         self._has_bfloat16 = torch.cuda.get_device_capability(device) >= (8, 0)
 
     def call(self, precision: torch.dtype, function: Callable[..., T], *arguments: Any) -> T:
-        leaves = tree_flatten(arguments)[0]
-        key, signature = (function.__name__, len(leaves)), [getattr(leaf, "shape", leaf) for leaf in leaves]
-        if key not in self._graphs or self._graphs[key][0] != signature:
+        # A new size of frame replaces its graph, while each sort of batch keeps its own.
+        shapes = signature(arguments)
+        key = function.__name__, *(type(leaf) if isinstance(leaf, torch.Size) else leaf for leaf in shapes)
+        if key not in self._graphs or self._graphs[key][0] != shapes:
             if precision == torch.bfloat16 and not self._has_bfloat16:
                 precision = torch.float32
-            self._graphs[key] = signature, Graph(self.device, precision, function, arguments)
+            self._graphs[key] = shapes, Graph(self.device, precision, function, arguments)
         return self._graphs[key][1].replay(arguments)
 
     def run(self, task: Callable[[], T]) -> T:

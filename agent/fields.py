@@ -31,11 +31,12 @@ class Moment:
     glance: np.ndarray
     drift: np.ndarray
     stir: np.ndarray
+    ground: np.ndarray
     camera_speed: float
     followed: Followed | None = None  # Set once the frame has been learned from.
 
     def movers(self) -> list[Mover]:
-        return find_movers(self.drift, self.stir, self.camera_speed)
+        return find_movers(self.drift, self.stir, self.ground, self.camera_speed)
 
     def colours(self) -> np.ndarray:
         """3×h×w int16: each cell's mean."""
@@ -88,7 +89,8 @@ class Fields(Mapping[str, np.ndarray]):
     @cached_property
     def moment(self) -> Moment:
         things, (height, width) = self._percept.things, self._percept.sight.flow.shape[-2:]
-        arrays = to_bytes(things.glance[0]), things.drift[0].cpu().numpy(), things.stir[0, 0].cpu().numpy()
+        maps = torch.cat([things.drift, things.stir, things.ground], 1)[0].cpu().numpy()
+        arrays = to_bytes(things.glance[0]), maps[:2], maps[2], maps[3] > 0
         return Moment(self["frame"], (height, width), *arrays, self.summary["camera_speed"])
 
     def _compute(self, name: str) -> np.ndarray:

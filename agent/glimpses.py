@@ -2,7 +2,8 @@
 
 Choosing them by the forecast's error is the paper's measure dμ. It also makes the cost of learning independent
 of the frame's size. A record holds `pictures` (before, now, aligned, backdrop, after), the predictor's
-`evidence`, and `pace`: the times from before to now and from now to after, both 0 if those frames do not follow.
+`evidence`, the `gaps` of `inertia_error`, and `pace`: the times from before to now and from now to after, both 0 if
+those frames do not follow.
 """
 
 from typing import NamedTuple
@@ -12,18 +13,19 @@ import torch
 from torch import Tensor
 
 from .checkpoint import Arrays
-from .operators import shrink
+from .operators import shrink, warp
 from .perception import Sight
 from .predictor import EVIDENCE
 
 SIDE = 64
 LAYOUT = {"pictures": ("uint8", (5, 3, SIDE, SIDE)), "evidence": ("float16", (EVIDENCE, SIDE // 4, SIDE // 4)),
-          "pace": ("float32", (2,))}  # fmt: skip
+          "gaps": ("float16", (5, SIDE // 4, SIDE // 4)), "pace": ("float32", (2,))}  # fmt: skip
 
 
 class Glimpses(NamedTuple):
     pictures: Tensor
     evidence: Tensor
+    gaps: Tensor
     pace: Tensor
 
 
@@ -43,9 +45,12 @@ def cut_glimpse(last: Sight, sight: Sight, paces: tuple[float, float], rng: np.r
     )
     pixels = np.s_[..., top : top + SIDE, left : left + SIDE]
     cells = np.s_[0, :, top // 4 : (top + SIDE) // 4, left // 4 : (left + SIDE) // 4]
+    next_gap = warp(sight.course.gap[:, :2], last.velocity * (-paces[1] / 4)) - (last.course.velocity - last.velocity)
+    gaps = torch.cat([last.course.gap, next_gap], 1)
     return {
         "pictures": to_bytes(torch.cat([x[pixels] for x in (last.before, *last.pictures, sight.pictures.now)])),
         "evidence": last.evidence[cells].half().cpu().numpy(),
+        "gaps": gaps[cells].half().cpu().numpy(),
         "pace": np.array(paces, np.float32),
     }
 

@@ -75,7 +75,9 @@ def singled_out(groups: Groups, movers: Tensor) -> Tensor:
     picture is a patch of background that parallax or an error set moving.
     """
     lookalikes = (groups.odds > 0).sum((2, 3))
-    return (groups.means.norm(dim=2) > _COHERENT) & (groups.present == 1) & (lookalikes < _LOOKALIKES * movers.sum((2, 3)))
+    return (
+        (groups.means.norm(dim=2) > _COHERENT) & (groups.present == 1) & (lookalikes < _LOOKALIKES * movers.sum((2, 3)))
+    )
 
 
 class Kinds(NamedTuple):

@@ -117,6 +117,6 @@ def advance(psi: Tensor, source: Tensor, velocities: Tensor, things: Tensor, tra
 
 
 def record(history: Tensor, contacts: Contacts, velocities: Tensor, things: Tensor) -> Tensor:
-    """The next n×3×H×W history: whether the thing of each part at each cell lately acted, was acted on or was carried."""
+    """The next n×3×H×W history: whether each part's thing at a cell lately acted, was acted on or was carried."""
     events, presence = torch.cat([contacts.dealt, contacts.suffered, contacts.carried], 1), things.transpose(0, 1)
     return feed(carry_with_part(history, velocities), events.amax(0, keepdim=True) * presence, presence)

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from .operators import length, shrink
-from .velocity import Coarse, Fine, Match, Motion
+from .velocity import Coarse, Fine, Match, Motion, Refined
 
 _MATCH_WEIGHT = 0.15
 
@@ -30,11 +30,13 @@ def coarse_error(coarse: Coarse, truth: Tensor) -> Tensor:
     return matches + at_eight + _errors(wide, 16, (m16.velocity, 0.4))
 
 
+def middle_error(r4: Refined, truth: Tensor) -> Tensor:
+    return _errors(shrink(truth, 4), 4, (r4.velocity, 1.0), (r4.chosen, 0.4))
+
+
 def fine_error(fine: Fine, truth: Tensor) -> Tensor:
-    half = shrink(truth, 2)
-    at_four = _errors(shrink(half, 2), 4, (fine.r4.velocity, 1.0), (fine.r4.chosen, 0.4))
-    return at_four + _errors(half, 2, (fine.r2.chosen, 0.4)) + _errors(truth, 1, (fine.flow, 3.5))
+    return _errors(shrink(truth, 2), 2, (fine.r2.chosen, 0.4)) + _errors(truth, 1, (fine.flow, 3.5))
 
 
 def known_motion_error(motion: Motion, truth: Tensor) -> Tensor:
-    return coarse_error(motion.coarse, truth) + fine_error(motion.fine, truth)
+    return coarse_error(motion.coarse, truth) + middle_error(motion.r4, truth) + fine_error(motion.fine, truth)

@@ -1,36 +1,44 @@
 """The losses of one step. A pure function of tensors, with no host synchronisation and fixed shapes."""
 
-from typing import Literal, NamedTuple
+from functools import reduce
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from . import affordance, grouping, objective
-from .camera import fit_affine
-from .catalogue import GROUP_STRIDES
-from .encoder import Encoding, to_tone
 from .glimpses import Glimpses
-from .known_motion import coarse_error, fine_error
+from .inertia import inertia_error
 from .network import Network
-from .operators import in_frame, repeat, shrink, weighted_mean
-from .predictor import CAMERA_GAP, Pictures, render
+from .operators import in_frame, repeat
+from .predictor import Pictures, render
 from .read_out import label_error
-from .rehearsal import Rehearsals, perform
-from .velocity import Coarse, Fine
+from .rehearsal import Rehearsal
+from .relay import Baton, run_leg
 from .views import Windows
 
-LOSSES = ("S", "A", "E", "R", "rehearsal", "separation", "identity", "scale", "parts", "affordance", "roles", "labels")
+LOSSES = (
+    "S",
+    "A",
+    "E",
+    "R",
+    "rehearsal",
+    "inertia",
+    "separation",
+    "identity",
+    "scale",
+    "parts",
+    "affordance",
+    "roles",
+    "labels",
+)
 _SPARSE = (..., slice(None, None, 2), slice(None, None, 2))
-_PAIR_WEIGHT = 0.1  # Against a rehearsal. Real pairs cannot show the truth, and at full weight they spoil good flow.
-
-
-Levels = Literal["coarse", "fine", "all"]  # No gradient passes between the two halves, so they can take turns.
 
 
 class Batch(NamedTuple):
     glimpses: Glimpses
-    rehearsals: Rehearsals | None  # The flow learns from these, or without them from the first glimpse.
-    levels: Levels
+    start: Rehearsal | Glimpses | Baton  # Of the flow's leg in this step.
+    levels: tuple[int, ...]
     windows: Windows
     likenesses: tuple[Tensor, Tensor]  # Of the windows' movers, and of their rivals.
     looks: Tensor  # For each label, 1 if it was taught by look.
@@ -53,54 +61,14 @@ def forecast_error(
     return 10 * objective.prediction_error(forecast, after, measure)
 
 
-def forecast_loss(network: Network, glimpses: Glimpses) -> Tensor:
+def glimpse_losses(network: Network, glimpses: Glimpses) -> dict[str, Tensor]:
     _, now, aligned, backdrop, after = (glimpses.pictures / 255).unbind(1)
     features, until = network.encoder.first_group(now), glimpses.pace[:, 1, None, None, None]
-    return forecast_error(network, Pictures(now, aligned, backdrop), glimpses.evidence.float(), features, after, until)
-
-
-def _estimate(
-    network: Network, before: Tensor, now: Tensor, camera: Tensor, levels: Levels
-) -> tuple[Encoding, Encoding, Coarse | None, Fine | None]:
-    """Both encodings, and the velocities that are to learn."""
-    encoding = network.encoder(torch.cat([before, now]))
-    past, present = encoding.rows(slice(len(now))), encoding.rows(slice(len(now), None))
-    with torch.set_grad_enabled(levels != "fine"):
-        coarse = network.velocities.coarse(present, past)
-    fine = None if levels == "coarse" else network.velocities.fine(present, past, coarse.r8, camera)
-    return past, present, None if levels == "fine" else coarse, fine
-
-
-def rehearsal_losses(network: Network, rehearsals: Rehearsals, levels: Levels) -> dict[str, Tensor]:
-    later, earlier, truth = perform(rehearsals)
-    *_, coarse, fine = _estimate(network, earlier, later, rehearsals.camera, levels)
-    errors = [*([coarse_error(coarse, truth)] if coarse else []), *([fine_error(fine, truth)] if fine else [])]
-    return {"rehearsal": torch.stack(errors).sum()}
-
-
-def pair_losses(network: Network, glimpses: Glimpses, levels: Levels) -> dict[str, Tensor]:
-    """A and E of the optical flow and of each group, on the first glimpse's real frames."""
-    before, now, _, _, after = (glimpses.pictures[0] / 255).split(1)
-    since, until = glimpses.pace[0]
-    evidence = glimpses.evidence[:1].float()
-    camera = (evidence[:, :2] + evidence[:, CAMERA_GAP]) * since
-    camera = fit_affine(camera, torch.ones_like(camera[:, :1]), (9,))
-    past, present, coarse, fine = _estimate(network, before, now, camera, levels)
-    velocities = {1: coarse.r8.velocity, 2: coarse.m16.velocity} if coarse else {}
-    seen, colour = torch.ones_like(now[:, :1]), now.new_zeros(())
-    if fine:
-        velocities[0], onward = fine.r4.velocity, fine.flow * (until / since.clamp(min=0.1))
-        error, seen = objective.colour_conjugation(*map(to_tone, (now, before, after)), fine.flow, onward)
-        colour = weighted_mean(error, in_frame(fine.flow.detach()) * (since > 0))
-    terms = []
-    for k, velocity in velocities.items():
-        stride, group = GROUP_STRIDES[k], present.groups[k]
-        measure = shrink(seen, stride) * in_frame(velocity.detach()) * (since > 0)
-        conjugacy = objective.group_conjugation(group, past.groups[k], velocity, measure)
-        regularity = objective.regularity(velocity * stride, group) * (since > 0)
-        terms.append(torch.stack([0.1 * conjugacy, 0.4 / stride * regularity, 0.1 * objective.scale_floor(group)]))
-    conjugacy, regularity, scale = torch.stack(terms).sum(0) * _PAIR_WEIGHT
-    return {"A": conjugacy + colour * _PAIR_WEIGHT, "E": regularity, "scale": scale}
+    pictures, evidence = Pictures(now, aligned, backdrop), glimpses.evidence.float()
+    return {
+        "R": forecast_error(network, pictures, evidence, features, after, until),
+        "inertia": inertia_error(network.inertia, *glimpses.gaps.float().split([3, 2], 1), (until > 0).float()),
+    }
 
 
 def thing_losses(network: Network, windows: Windows, likenesses: tuple[Tensor, Tensor], looks: Tensor) -> Verdict:
@@ -133,16 +101,13 @@ def thing_losses(network: Network, windows: Windows, likenesses: tuple[Tensor, T
     return Verdict(losses, kinds, groups.means.detach())
 
 
-def judge(network: Network, batch: Batch) -> tuple[Tensor, Verdict]:
+def judge(network: Network, batch: Batch) -> tuple[Tensor, Verdict, Baton]:
     """The sum to minimise, which is S and the terms that repair and extend it, and each term by name."""
     verdict = thing_losses(network, batch.windows, batch.likenesses, batch.looks)
-    if batch.rehearsals is None:
-        losses = pair_losses(network, batch.glimpses, batch.levels)
-    else:
-        losses = rehearsal_losses(network, batch.rehearsals, batch.levels)
+    terms, baton = run_leg(network, batch.start, batch.levels)
+    terms += [verdict.losses, glimpse_losses(network, batch.glimpses)]
     zero = batch.weights.new_zeros(())
-    losses = {name: losses.get(name, zero) + verdict.losses.get(name, zero) for name in LOSSES}
-    losses["R"] = forecast_loss(network, batch.glimpses)
+    losses = {name: reduce(torch.add, [term[name] for term in terms if name in term] or [zero]) for name in LOSSES}
     losses["S"] = objective.total(losses["A"], losses["E"], losses["R"], batch.weights)
     loss = torch.stack([value for name, value in losses.items() if name not in ("A", "E", "R")]).sum()
-    return loss, verdict._replace(losses=losses)
+    return loss, verdict._replace(losses=losses), baton

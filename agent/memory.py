@@ -34,6 +34,10 @@ class Memory:
         """Each record once."""
         return iter({id(record): record for record in (*self._recent, *self.lasting.values())}.values())
 
+    @property
+    def full(self) -> bool:
+        return len(self.lasting) == self._room[1]
+
     def add(self, record: Arrays, *, worth_keeping: bool = True) -> None:
         if len(self._recent) == self._room[0]:
             del self._recent[self._rng.integers(len(self._recent))]
@@ -43,7 +47,7 @@ class Memory:
             self._keep(record)
 
     def _keep(self, record: Arrays) -> None:
-        if len(self.lasting) == self._room[1]:
+        if self.full:
             if self._rng.random() > max(self._room[1] / self.offered, self._turnover):
                 return
             del self.lasting[list(self.lasting)[self._rng.integers(len(self.lasting))]]

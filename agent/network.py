@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from . import appearance, encoder, predictor, velocity
 from .catalogue import FEATURES, GROUP_CHANNELS, PARTS, ROLES
+from .inertia import Inertia
 
 MAX_LABELS = 32
 
@@ -36,6 +37,7 @@ class Network(nn.Module):
             torch.default_generator.manual_seed(seed)
             self.encoder = encoder.Encoder()
             self.velocities = velocity.Velocities()
+            self.inertia = Inertia()
             self.predictor = predictor.Predictor()
             self.appearance = appearance.Appearance()
             self.meanings = appearance.Meanings()

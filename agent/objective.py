@@ -30,10 +30,8 @@ def group_conjugation(now: Tensor, before: Tensor, velocity: Tensor, measure: Te
     return conjugation(now, before, velocity, measure) / (roughness(now) + 1e-3)
 
 
-def colour_conjugation(
-    now: Tensor, before: Tensor, after: Tensor, flow: Tensor, onward: Tensor
-) -> tuple[Tensor, Tensor]:
-    """Eq. 8 for the optical flow: its error at each pixel, and dμ, which drops what the previous frame hides.
+def colour_conjugation(now: Tensor, before: Tensor, after: Tensor, flow: Tensor, onward: Tensor) -> Tensor:
+    """Eq. 8 for the optical flow: its error at each pixel.
 
     A point hidden in one neighbouring frame is usually seen in the other, so each pixel takes its smaller error.
     Removing the residual's local mean makes it blind to exposure. Errors within twice the crop's usual one are free:
@@ -43,7 +41,7 @@ def colour_conjugation(
     backward, forward = (length(r - blur(r, 3), 0.05) for r in residuals)
     error = torch.minimum(backward, forward)
     usual = error.detach().log().mean((1, 2, 3), keepdim=True).exp()
-    return F.relu(error - 2 * usual), (backward < 2 * forward + 0.05).float()
+    return F.relu(error - 2 * usual)
 
 
 def regularity(velocity: Tensor, group: Tensor) -> Tensor:

@@ -43,7 +43,7 @@ class Observer:
             forecast = render(last.sight.pictures, last.outlook.plan, pace).clamp(0, 1)
             last = last._replace(outlook=last.outlook._replace(forecast=forecast))
         inputs = torch.from_numpy(frame), torch.tensor(pace), torch.tensor(float(not self._repeats))
-        percept = self._engine.call(torch.float16, perceive, self._network, transport, last, *inputs)
+        percept = self._engine.infer(perceive, self._network, transport, last, *inputs)
         self._last = frame, percept
         paces = self._pace, 0 if self._repeats else pace
         self._pace = paces[1]

@@ -61,9 +61,18 @@ def warp_each(field: Tensor, velocities: Tensor) -> Tensor:
 
 
 def splat(field: Tensor, velocity: Tensor) -> Tensor:
-    """Each cell's value dropped at p + v and summed there: the adjoint of sampling at p + v."""
-    targets, bilinear, zeros = origins(-velocity).permute(0, 2, 3, 1), 0, 0
-    return torch.ops.aten.grid_sampler_2d_backward(field, field, targets, bilinear, zeros, False, [True, False])[0]
+    """Each cell's value dropped at p + v, shared among the four cells there. What leaves the frame is lost."""
+    n, channels, height, width = field.shape
+    position, cell = _lattice(height, width, field.device)
+    across, down = (((position + 1) / cell + 0.5 + velocity).nan_to_num().flatten(2)).unbind(1)  # Past a margin of 1.
+    x, y = across.clamp(0, width + 1), down.clamp(0, height + 1)
+    left, top, row = x.floor(), y.floor(), width + 3
+    right, low, corner = x - left, y - top, (top.long() * row + left.long())
+    shares = torch.stack([1 - low, low], 1)[:, :, None] * torch.stack([1 - right, right], 1)[:, None]
+    targets = torch.cat([corner, corner + 1, corner + row, corner + (row + 1)], 1)[:, None].expand(-1, channels, -1)
+    dropped = (field.flatten(2)[:, :, None] * shares.flatten(1, 2)[:, None]).flatten(2)
+    canvas = field.new_zeros(n, channels, (height + 3) * row).scatter_add_(2, targets, dropped)
+    return canvas.view(n, channels, -1, row)[..., 1:-2, 1:-2]
 
 
 def in_frame(velocity: Tensor) -> Tensor:

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from .network import Network
 
 MOMENTUM, MEMORY = 0.9, 0.995
+_YOUNG_GAIN = 3
 
 
 class Pace(NamedTuple):
@@ -25,8 +26,9 @@ class Pace(NamedTuple):
 
 
 PACES = {
-    "encoder": Pace(1, 0.1, 100, eases=True),
-    "velocities": Pace(1, 0.1, 100, eases=True),
+    "encoder": Pace(1.5, 0.07, 100, eases=True),
+    "velocities": Pace(0.25, 0.4, 100, eases=True),
+    "inertia": Pace(10, 0.3, 50),
     "predictor": Pace(1, 0.2, 20),
     "appearance": Pace(0.7, 0.05, 20, whitens=True),
     "meanings": Pace(3, 0.02, 20),
@@ -94,10 +96,15 @@ class Optimiser:
                 target.copy_(whiten(source.view(shape[0], -1)).flatten())
 
     @torch.no_grad()
-    def step(self, rate: float) -> Tensor:
-        """Moves the student, unless the gradient is not finite. Returns whether it was."""
-        finite = torch.linalg.vector_norm(self._gradient).isfinite()
-        self._gradient.nan_to_num_(0, 0, 0).mul_(finite)
+    def step(self, rate: float, *, young: bool = False) -> Tensor:
+        """Moves the student, unless the gradient is not finite. Returns whether it was.
+
+        A `young` flow takes long, whitened steps.
+        """
+        norms = torch.stack([torch.linalg.vector_norm(gradient) for _, (gradient,) in self._by_module(self._gradient)])
+        finite = norms.isfinite().all()
+        clips = dict(zip(PACES, (5 / norms).clamp(max=1).nan_to_num() * finite, strict=True))
+        self._gradient.nan_to_num_(0, 0, 0)
         self.state["skipped"] += ~finite
         count = self.state["count"].add_(1)
         size = finite * rate * (count / 20).clamp(max=1)  # Short at first, while the second moment is a guess.
@@ -112,7 +119,9 @@ class Optimiser:
         )
         for name, (weights, gradient, mean, square, anchor) in self._by_module(*vectors):
             pace = PACES[name]
-            gradient.mul_((5 / torch.linalg.vector_norm(gradient)).clamp(max=1))
+            if young and pace.eases:
+                pace = pace._replace(gain=_YOUNG_GAIN, tether=0.03, whitens=True)
+            gradient.mul_(clips[name])
             mean.lerp_(gradient, 1 - MOMENTUM)
             square.mul_(MEMORY).addcmul_(gradient, gradient, value=1 - MEMORY)
             direction = mean.div(square.sqrt().add_(1e-7)).mul_(correction)

@@ -10,6 +10,7 @@ from .appearance import Meaning, grid_for
 from .camera import affine_field
 from .catalogue import FEATURES, GROUP_CHANNELS, GROUP_STRIDES, PARTS, ROLES
 from .encoder import Encoding
+from .inertia import Course
 from .network import Network
 from .operators import blur, enlarge, in_frame, length, resize, shrink, warp, weighted_mean
 from .predictor import EVIDENCE, PLAN, Pictures, gather_evidence, render, squared_gap, update_backdrop
@@ -26,7 +27,8 @@ class Sight(NamedTuple):
     age: Tensor  # Frames since the last cut, this one included, up to 3.
     flow: Tensor  # As published: pixels since the previous frame, however long ago that was.
     flows: list[Tensor]  # Each group's, in cells.
-    velocity: Tensor
+    velocity: Tensor  # As measured.
+    course: Course
     camera: Tensor
     change: Tensor  # The velocity's change along the path.
     misses: Tensor  # The squared errors of the last forecast, and of the last frame as a forecast.
@@ -50,6 +52,7 @@ class Things(NamedTuple):
     drift: Tensor  # The velocity against the camera's.
     bodily: Tensor  # The same, as the velocity of the part at each cell.
     stir: Tensor  # How much of the change in the picture the camera's motion leaves unexplained.
+    ground: Tensor  # 1 where a fixed camera sees what it last saw at rest there, perhaps in shadow.
     interaction: Tensor  # (n − 1)×(n − 1)×H×W
     history: Tensor
 
@@ -77,14 +80,35 @@ def blank(height: int, width: int, device: torch.device) -> Percept:
     flows = [zeros(2, stride) for stride in GROUP_STRIDES]
     encoding, pictures = Encoding(zeros(3, 2), zeros(1, 1), [], groups), Pictures(picture, picture, picture)
     age = cell.new_zeros(())
-    sight = Sight(encoding, picture, pictures, age, zeros(2, 1), flows, pair, pair, pair, pair, zeros(EVIDENCE))
+    sight = Sight(
+        encoding,
+        picture,
+        pictures,
+        age,
+        zeros(2, 1),
+        flows,
+        pair,
+        Course(pair, pair, zeros(3)),
+        pair,
+        pair,
+        pair,
+        zeros(EVIDENCE),
+    )
     rows, columns = grid_for(height, width)
 
     def on_grid(channels: int, batch: int = 1) -> Tensor:
         return cell.new_zeros(batch, channels, rows, columns)
 
     meaning = Meaning(*map(on_grid, (PARTS, PARTS - 1, PARTS, len(ROLES))))
-    states = on_grid(2), on_grid(2), on_grid(2), on_grid(1), on_grid(PARTS - 1, PARTS - 1), on_grid(3, PARTS - 1)
+    states = (
+        on_grid(2),
+        on_grid(2),
+        on_grid(2),
+        on_grid(1),
+        on_grid(1),
+        on_grid(PARTS - 1, PARTS - 1),
+        on_grid(3, PARTS - 1),
+    )
     things = Things(cell.new_zeros(1, 3, 2 * rows, 2 * columns), on_grid(FEATURES), meaning, *states)
     return Percept(sight, Outlook(zeros(PLAN), picture, cell, pair), things, cell.new_zeros(len(SUMMARY)))
 
@@ -104,9 +128,9 @@ def see(network: Network, last: Sight, forecast: Tensor, picture: Tensor, pace: 
     aligned, travel = warp(last.pictures.now, motion.fine.flow), shrink(motion.fine.flow, 4)
     keep = _continues(picture, aligned, travel) * last.age.clamp(max=1)
     moves = keep * differs
-    flow, travel, aligned = motion.fine.flow * moves, travel * moves, torch.lerp(picture, aligned, moves)
+    travel, aligned = travel * moves, torch.lerp(picture, aligned, moves)
 
-    velocity, camera = travel / pace, affine_field(motion.fine.camera * (moves / pace), travel)
+    velocity, camera = travel / pace, affine_field(motion.camera * (moves / pace), travel)
     previous, last_change = warp(torch.cat([last.velocity, last.change], 1), travel / 4).split(2, 1)
     age = (last.age * keep + 1).clamp(max=3)
     settled = (age == 3).float()
@@ -115,14 +139,26 @@ def see(network: Network, last: Sight, forecast: Tensor, picture: Tensor, pace: 
     misses = torch.cat([squared_gap(picture, other) for other in (forecast, last.pictures.now)], 1)
     misses, changes = misses * last.age.clamp(max=1), torch.cat([change, last_change * settled], 1)
     evidence = gather_evidence(pictures, velocity, camera, changes, *(misses * keep).split(1, 1))
+    course = network.inertia(last.course, velocity, pace, settled * differs)
+    flow = torch.addcmul(enlarge((course.velocity - velocity) * pace, 4), motion.fine.flow, moves)
     flows = [v * moves for v in motion.groups]
-    return Sight(encoding, last.pictures.now, pictures, age, flow, flows, velocity, camera, change, misses, evidence)
+    return Sight(
+        encoding, last.pictures.now, pictures, age, flow, flows, velocity, course, camera, change, misses, evidence
+    )
 
 
 def _foresee(network: Network, last: Outlook, sight: Sight, pace: Tensor) -> Outlook:
     plan = network.predictor(sight.evidence, sight.encoding.groups[0])
     news = surprise(sight.misses[:, :1], last.usual, sight.velocity * (pace / 4), sight.age)
     return Outlook(plan, render(sight.pictures, plan).clamp_(0, 1), *news)
+
+
+def _ground(colours: Tensor, backdrop: Tensor, camera: Tensor) -> Tensor:
+    """A shadow dims every colour alike. The backdrop is only believed while most of the picture matches it."""
+    ratios = (colours + 0.02) / (backdrop + 0.02)
+    low, high = ratios.amin(1, keepdim=True), ratios.amax(1, keepdim=True)
+    ground = ((low > 0.72) & (high < 1.1) & (high < 1.1 * low)).float()
+    return ground * ((ground.mean() > 0.6) & (camera.abs().mean() < 0.5))
 
 
 def _recognise(network: Network, last: Things, sight: Sight, pace: Tensor, transport: Transport) -> Things:
@@ -135,9 +171,10 @@ def _recognise(network: Network, last: Things, sight: Sight, pace: Tensor, trans
     velocity, camera = (resize(torch.cat([sight.velocity, sight.camera], 1), grid) * scale).split(2, 1)
     drift, travel = velocity - camera, velocity * (pace / 4)
     stir = shrink(length(glance - warp(last.glance, enlarge(camera * (pace / 2), 2))), 2)
+    ground = _ground(shrink(glance, 2), resize(shrink(sight.pictures.backdrop, 4), grid), camera)
     keep, settled = (sight.age > 1).float(), (sight.age == 3).float()
     # Something that moves is a thing even before a part has been found for it.
-    unclaimed = 1 - blur(1 - meaning.parts[:, :1], 2).mul(3).clamp(max=1)
+    unclaimed = (1 - blur(1 - meaning.parts[:, :1], 2).mul(3).clamp(max=1)) * (1 - ground)
     things = meaning.kinds * torch.maximum(1 - meaning.parts[:, :1], interaction.moving(drift) * unclaimed)
     drifts = interaction.part_velocities(drift, things)
     bodily = (drifts * meaning.kinds.transpose(0, 1)).sum(0, keepdim=True)
@@ -148,7 +185,7 @@ def _recognise(network: Network, last: Things, sight: Sight, pace: Tensor, trans
     velocities = (drifts + camera) * pace
     psi = interaction.advance(last.interaction * keep, source, velocities, things, transport)
     history = interaction.record(last.history * keep, contacts, velocities, things)
-    return Things(glance, features, meaning, travel, drift, bodily, stir, psi, history)
+    return Things(glance, features, meaning, travel, drift, bodily, stir, ground, psi, history)
 
 
 def feature_rank(features: Tensor) -> Tensor:

@@ -59,7 +59,7 @@ def gather_evidence(
 ) -> Tensor:
     """The predictor's input, on the next frame's grid: VECTORS velocities, then SCALARS measures of doubt.
 
-    `changes` holds the last two accelerations, `miss` the last forecast's squared error and `copy_miss` the last frame's.
+    `changes` holds the last two accelerations. The misses are the squared errors of the last forecast and frame.
     """
     errors = copy_miss, *(squared_gap(pictures.now, other) for other in (pictures.aligned, pictures.backdrop))
     # The flow of a moving edge is surer than that of a flat region, and matters more to the picture.

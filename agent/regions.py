@@ -10,6 +10,7 @@ _SMALLEST = 8  # Cells.
 
 class Mover(NamedTuple):
     share: np.ndarray  # H×W: how much of each cell it covers.
+    extent: np.ndarray  # H×W: the cells that move with it, which may only be its shadow.
     drift: np.ndarray  # Its mean velocity against the camera's.
     speed: float
 
@@ -35,7 +36,7 @@ def grow(field: np.ndarray) -> np.ndarray:
     return np.maximum(np.maximum(rows[:, :-2], rows[:, 1:-1]), rows[:, 2:])
 
 
-def find_movers(drift: np.ndarray, stir: np.ndarray, camera_speed: float) -> list[Mover]:
+def find_movers(drift: np.ndarray, stir: np.ndarray, ground: np.ndarray, camera_speed: float) -> list[Mover]:
     """The largest things that move by themselves.
 
     The threshold rises with the camera's speed and the picture's general unrest, since parallax and errors do.
@@ -59,9 +60,9 @@ def find_movers(drift: np.ndarray, stir: np.ndarray, camera_speed: float) -> lis
     for name in sorted(real[real > 0], key=lambda name: -areas[name])[:MOVERS]:
         core = ids == name
         edge = core | (grow(core) & (ids == 0))
-        cover = share * (edge & _enclosed(stirs & edge))
-        if cover.sum() > _SMALLEST / 2:
-            movers.append(Mover(cover, drift[:, core].mean(1), speed[core].mean()))
+        extent = edge & _enclosed(stirs & edge) & (share > 0)
+        if (cover := share * (extent & ~ground)).sum() > max(_SMALLEST / 2, extent.sum() / 8):
+            movers.append(Mover(cover, extent, drift[:, core].mean(1), speed[core].mean()))
     return movers
 
 

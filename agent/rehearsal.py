@@ -4,8 +4,6 @@ Real frames cannot tell the flow where it errs at borders or in noise. These pai
 textures, speeds and noise, and they keep the skill alive while nothing moves.
 """
 
-from collections.abc import Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -21,29 +19,20 @@ from .predictor import CAMERA_GAP
 
 _EDGES = 5
 _FASTEST = 12.0
-_GRAIN = 2.5
+CANVAS = 96  # Pixels on a side. The coarse levels learn badly from a picture as small as a glimpse.
 
 
-class Rehearsals(NamedTuple):
-    """N scenes of two layers each: a backdrop, and a polygon in front of it."""
+class Rehearsal(NamedTuple):
+    """Two layers: a backdrop, and a polygon in front of it."""
 
-    textures: Tensor  # N×4×3×SIDE×SIDE uint8: both layers for the later frame, then for the earlier one.
-    placements: Tensor  # N×2×2×3: from the earlier frame to the texture, both from −1 to 1.
-    motions: Tensor  # N×2×2×3: affine flows, in pixels.
-    camera: Tensor  # N×2×3: the backdrop's motion, off by as much as it was somewhere in the real frame.
-    edges: Tensor  # N×_EDGES×3: half-planes in the earlier frame, as distances in pixels.
-    grain: Tensor  # 2×N×3×SIDE×SIDE: noise to add to both frames.
-
-
-def plan_rehearsals(glimpses: Sequence[Arrays], maturity: float, rng: np.random.Generator) -> Rehearsals:
-    """One for each glimpse but the last, with the next one in front."""
-    plans = [_plan(behind, ahead, maturity, rng) for behind, ahead in pairwise(glimpses)]
-    textures, *floats, grain = (np.stack(part) for part in zip(*plans, strict=True))
-    arrays = textures, *(x.astype(np.float32) for x in floats), grain.swapaxes(0, 1)
-    return Rehearsals(*map(torch.from_numpy, arrays))
+    textures: Tensor  # 4×3×SIDE×SIDE uint8: both layers for the later frame, then for the earlier one.
+    placements: Tensor  # 2×2×3: from the earlier frame to the texture, both from −1 to 1.
+    motions: Tensor  # 2×2×3: affine flows, in pixels.
+    camera: Tensor  # 1×2×3: the backdrop's motion, off by as much as it was somewhere in the real frame.
+    edges: Tensor  # _EDGES×3: half-planes in the earlier frame, as distances in pixels.
 
 
-def _plan(behind: Arrays, ahead: Arrays, maturity: float, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
+def plan_rehearsal(behind: Arrays, ahead: Arrays, maturity: float, rng: np.random.Generator) -> Rehearsal:
     """Speeds are mostly ones that the two glimpses showed: a typical one behind, a fast one in front."""
     motions, placements = np.zeros((2, 2, 3)), np.zeros((2, 2, 3))
     for layer, (glimpse, rank) in enumerate(((behind, rng.uniform(0, 0.6)), (ahead, rng.uniform(0.85, 1)))):
@@ -53,9 +42,9 @@ def _plan(behind: Arrays, ahead: Arrays, maturity: float, rng: np.random.Generat
         turn, growth = rng.normal(0, 0.12 * speed * (0.4 + layer), 2)
         motions[layer] = np.column_stack([speed * _direction(rng.uniform(0, 7)), [[growth, -turn], [turn, growth]]])
         angle = rng.normal(0, 0.15)
-        axes = np.stack([_direction(angle), _direction(angle + np.pi / 2)]) * rng.uniform(0.85, 1.1)
+        axes = np.stack([_direction(angle), _direction(angle + np.pi / 2)]) * rng.uniform(0.85, 1.1) * CANVAS / SIDE
         placements[layer] = np.column_stack([rng.uniform(-0.1, 0.1, 2), axes * rng.choice([-1, 1], 2)])
-    normals = _direction(np.linspace(0, 2 * np.pi, _EDGES, endpoint=False) + rng.uniform(0, 1.2, _EDGES)).T * SIDE / 2
+    normals = _direction(np.linspace(0, 2 * np.pi, _EDGES, endpoint=False) + rng.uniform(0, 1.2, _EDGES)).T * CANVAS / 2
     edges = np.column_stack([rng.uniform(10, 40, _EDGES) + normals @ rng.uniform(-1, 1, 2), -normals])
     # The earlier frame is cut from the real previous one, aligned, so noise, flicker and compression are real.
     textures = np.stack([glimpse["pictures"][k] for k in (1, 2) for glimpse in (behind, ahead)])
@@ -66,11 +55,12 @@ def _plan(behind: Arrays, ahead: Arrays, maturity: float, rng: np.random.Generat
     camera[0, :, 0] += strays[int(rng.uniform(0, 0.7) * strays.size)] * _direction(rng.uniform(0, 7))
     # A young flow that is always handed the right answer learns to pass it on, and never to look.
     camera *= rng.random() > 0.5 / (1 + maturity / 20_000)
-    # Resampling smooths the noise, and a flow that learned from that would trust the real pixels too much.
-    change = np.abs(textures[0, :, ::4, ::2].astype(np.int16) - textures[2, :, ::4, ::2])
-    noise = np.minimum(change, 2 * np.median(change) + 1).mean()
-    grain = (rng.random((2, 3, SIDE, SIDE), np.float32) - 0.5) * np.float32(_GRAIN * noise / 255)
-    return textures, placements, motions, camera[0], edges, grain
+    # Where the two differ by more than noise, the alignment has failed.
+    changes = textures[2:].astype(np.int16) - textures[:2]
+    limit = 2 + 2 * int(np.median(np.abs(changes[0, :, ::4, ::4])))
+    textures[2:] = (textures[:2] + changes.clip(-limit, limit)).clip(0, 255)
+    floats = (torch.from_numpy(x.astype(np.float32)) for x in (placements, motions, camera, edges))
+    return Rehearsal(torch.from_numpy(textures), *floats)
 
 
 def _direction(angle: float | np.ndarray) -> np.ndarray:
@@ -78,19 +68,17 @@ def _direction(angle: float | np.ndarray) -> np.ndarray:
 
 
 def _apply(affine: Tensor, points: Tensor) -> Tensor:
-    """…×K×3 coefficients of (1, x, y) at …×2×H×W points."""
+    """…×K×3 coefficients of (1, x, y) at N×2×H×W points."""
     constant, across, down = affine[..., None, None].unbind(-3)
-    return constant + across * points[..., :1, :, :] + down * points[..., 1:, :, :]
+    return constant + across * points[:, :1] + down * points[:, 1:]
 
 
-def perform(plan: Rehearsals) -> tuple[Tensor, Tensor, Tensor]:
-    """The later frames, the earlier frames and the flows between them."""
-    still = centres(plan.textures)
-    flows = _apply(plan.motions, still)
-    points = torch.cat([origins(flows), still.expand_as(flows)], 1)
-    places = _apply(plan.placements.repeat(1, 2, 1, 1), points).flatten(0, 1).permute(0, 2, 3, 1)
-    layers = F.grid_sample(plan.textures.flatten(0, 1) / 255, places, "bicubic", "reflection", False)
-    behind, ahead = layers.unflatten(0, (-1, 2, 2)).unbind(2)
-    cover = (_apply(plan.edges[:, None], points[:, 1::2]).amin(2, keepdim=True) + 0.5).clamp(0, 1)
-    later, earlier = (torch.lerp(behind, ahead, cover).transpose(0, 1) + plan.grain).clamp(0, 1)
-    return later, earlier, torch.where(cover[:, 0] > 0.5, flows[:, 1], flows[:, 0])
+def perform(plan: Rehearsal) -> tuple[Tensor, Tensor]:
+    """The earlier and the later frame as one batch, and the flow between them."""
+    flows = affine_field(plan.motions, plan.motions.new_empty(CANVAS, CANVAS))
+    points = torch.cat([origins(flows), centres(flows).expand(2, -1, -1, -1)])
+    places = _apply(plan.placements.repeat(2, 1, 1), points).permute(0, 2, 3, 1)
+    layers = F.grid_sample(plan.textures / 255, places, "bicubic", "reflection", False)
+    cover = (_apply(plan.edges, points[1::2]).amin(1, keepdim=True) + 0.5).clamp(0, 1)
+    pair = torch.lerp(layers[::2], layers[1::2], cover).clamp(0, 1).flip(0)
+    return pair, torch.where(cover[:1] > 0.5, flows[1:], flows[:1])

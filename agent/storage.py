@@ -19,7 +19,7 @@ _LARGEST_GRID = 40_000  # Cells: a frame 8 cells high may be this long and thin.
 
 
 def _memories(learner: Learner, teacher: Teacher) -> tuple[Memory, ...]:
-    return learner.glimpses, learner.views, teacher.sightings
+    return learner.experience.glimpses, learner.experience.views, teacher.sightings
 
 
 def _copies(tensors: Mapping[str, Tensor]) -> dict[str, np.ndarray]:

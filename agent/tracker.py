@@ -89,7 +89,7 @@ class Tracker:
                 track.frames, track.path = track.frames + 1, track.path + mover.drift / 4
                 track.unseen = track.rest = 0
                 moving.append(track)
-            busy |= mover.share > 0
+            busy |= mover.extent
         resting = [track for track in self._tracks if track not in moving]
         for track in resting:
             track.visible &= ~busy.ravel()[track.where]
@@ -116,8 +116,9 @@ class Tracker:
             share, half = mover.share.ravel(), mover.share.sum() / 2
             home = next((track for track in self._tracks if track.moving and share[track.where].sum() > half), None)
             for k, (track, whole) in enumerate(wholes):
-                if home is not None and track is home and (grow(whole.share) * mover.share).any():
-                    wholes[k] = track, whole._replace(share=np.maximum(whole.share, mover.share))
+                if home is not None and track is home and (grow(whole.extent) & mover.extent).any():
+                    joined = np.maximum(whole.share, mover.share), whole.extent | mover.extent
+                    wholes[k] = track, Mover(*joined, whole.drift, whole.speed)
                     break
             else:
                 wholes.append((home, mover))

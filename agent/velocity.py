@@ -45,20 +45,20 @@ class Coarse(NamedTuple):
 
 
 class Fine(NamedTuple):
-    r4: Refined
     r2: Refined
-    flow: Tensor  # In pixels per step, like the camera.
-    camera: Tensor  # The affine coefficients of the dominant motion.
+    flow: Tensor  # In pixels per step.
 
 
 class Motion(NamedTuple):
     coarse: Coarse
+    r4: Refined
     fine: Fine
+    camera: Tensor  # The affine coefficients of the dominant motion, in pixels per step.
 
     @property
     def groups(self) -> list[Tensor]:
         """Each feature group's velocity, fine to coarse."""
-        return [self.fine.r4.velocity, self.coarse.r8.velocity, self.coarse.m16.velocity]
+        return [self.r4.velocity, self.coarse.r8.velocity, self.coarse.m16.velocity]
 
 
 class Search(nn.Module):
@@ -201,20 +201,21 @@ class Velocities(nn.Module):
         m8, hidden = self.search8(guess, g8[0], warp(g8[1], guess), now.context[2], hidden, compress(guess))
         return Coarse(m16, m8, self.refine8(m8.velocity.detach(), None, g8, g8, hidden))
 
-    def fine(self, now: Encoding, before: Encoding, r8: Refined, known: Tensor | None = None) -> Fine:
-        """A crop is too small to show the camera's motion, so it comes with the `known` coefficients."""
-        (c2, c4, *_), g4 = now.context, (now.groups[0], before.groups[0])
-        camera = r8.camera(8, (1.5, 0.7, 0.4)) if known is None else known
-        r4 = self.refine4(_finer(r8.velocity), affine_field(camera / 4, c4), g4, g4, c4, r8.hidden)
+    def middle(self, now: Encoding, before: Encoding, r8: Refined, camera: Tensor) -> Refined:
+        c4, g4 = now.context[1], (now.groups[0], before.groups[0])
+        return self.refine4(_finer(r8.velocity), affine_field(camera / 4, c4), g4, g4, c4, r8.hidden)
 
-        camera = r4.camera(4, (0.4, 0.2), camera) if known is None else known
-        pixels = (now.tone, before.tone), (now.detail, before.detail)
+    def fine(self, now: Encoding, before: Encoding, r4: Refined, camera: Tensor) -> Fine:
+        c2, pixels = now.context[0], ((now.tone, before.tone), (now.detail, before.detail))
         r2 = self.refine2(_finer(r4.velocity), affine_field(camera / 2, c2), *pixels, c2, r4.hidden)
-        return Fine(r4, r2, self.sharpen(r2.velocity, r2.hidden), camera)
+        return Fine(r2, self.sharpen(r2.velocity, r2.hidden))
 
-    def forward(self, now: Encoding, before: Encoding, known: Tensor | None = None) -> Motion:
-        coarse = self.coarse(now, before, pans=known is None)
-        return Motion(coarse, self.fine(now, before, coarse.r8, known))
+    def forward(self, now: Encoding, before: Encoding) -> Motion:
+        coarse = self.coarse(now, before, pans=True)
+        camera = coarse.r8.camera(8, (1.5, 0.7, 0.4))
+        r4 = self.middle(now, before, coarse.r8, camera)
+        camera = r4.camera(4, (0.4, 0.2), camera)
+        return Motion(coarse, r4, self.fine(now, before, r4, camera), camera)
 
 
 def _finer(velocity: Tensor) -> Tensor:

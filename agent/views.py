@@ -1,8 +1,8 @@
 """Views: whole frames at the appearance network's scale with their movers, from which things are learned.
 
-A record holds two `pictures` (now, before), the `travel` between them, the `movers` with their `tracks` and
-`names` and which are `moving`, where those masks are `known`, and the interaction `history`. A name is a label's index, UNNAMED or
-BACKGROUND.
+A record holds two `pictures` (now, before), the `travel` between them, the `movers` with their `tracks`, their
+`names` and which are `moving`, where those masks are `known`, and the interaction `history`. A name is a label's
+index, UNNAMED or BACKGROUND.
 """
 
 from collections.abc import Sequence
@@ -88,7 +88,13 @@ def _open(record: Arrays, corner: np.ndarray) -> list[np.ndarray]:
     rows, columns = (cells >= 0) & (cells < np.array(record["known"].shape[1:])[:, None])
     masks = (_window(record[name], corner) * (rows[:, None] & columns) for name in ("movers", "known", "history"))
     witnessed = np.full((1, 1, 1), record["travel"].any(), np.float32)
-    return [_window(record["pictures"][0], corner, 2), *masks, record["names"].astype(np.int64), record["moving"], witnessed]
+    return [
+        _window(record["pictures"][0], corner, 2),
+        *masks,
+        record["names"].astype(np.int64),
+        record["moving"],
+        witnessed,
+    ]
 
 
 def _batch(windows: list[list[np.ndarray]], travel: np.ndarray | None, rng: np.random.Generator) -> Windows:

@@ -12,14 +12,14 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from ownflow.agent import Agent, pick_device
+from ownflow.agent import Agent, ceilings, pick_device, step_cost
 from ownflow.agent.scenes import Cutouts, Shot, Tabletop
 
 from .baselines import FLOW_BASELINES, end_point_error, grey, psnr, squared_error, yardstick
 from .errors import UserError
 
 _STEP_FIELDS = ("flow", "features", "affordance", "prediction")
-_WARM_UP = 6  # Frames that are neither timed nor scored: the first steps allocate, and may capture a graph.
+_WARM_UP = 15  # Frames that are neither timed nor scored: the first steps allocate, and record the step.
 _BLOCK = 10  # The learner and the yardstick take turns in blocks, so that both meet the same load.
 _SCENES = {"Table-top": Tabletop, "Cut-outs": Cutouts}
 
@@ -75,10 +75,17 @@ def run(size: tuple[int, int] = (320, 240), device: str = "auto", frames: int = 
         with console.status(f"Learning from {frames} frames of the {name.lower()} scene"):
             scenes[name] = measure(Agent(device=device), scene(size), frames)
     where = f"{chosen}, {torch.get_num_threads()} thread(s)" if chosen.type == "cpu" else str(chosen)
-    console.print(_table(scenes, f"ownflow at {size[0]}×{size[1]} on {where}"))
+    with console.status("Counting a step's work"):
+        cost, (arithmetic, bandwidth) = step_cost(size), ceilings(chosen)
+    floors = {
+        f"{cost.flops / 1e9:.1f} GFLOP at {arithmetic / 1e9:.0f}/s": cost.flops / arithmetic,
+        f"{cost.bytes / 1e9:.2f} GB at {bandwidth / 1e9:.0f}/s": cost.bytes / bandwidth,
+    }
+    title = f"ownflow at {size[0]}×{size[1]} on {where}: {cost.operations:.0f} tensor operations a step"
+    console.print(_table(scenes, floors, title))
 
 
-def _table(scenes: dict[str, Measurements], title: str) -> Table:
+def _table(scenes: dict[str, Measurements], floors: dict[str, float], title: str) -> Table:
     caption = "A step is learning, plus flow, features, affordance and prediction as NumPy arrays."
     table = Table("Measure", title=title, caption=caption, box=box.ROUNDED)
     for heading in ("ownflow", "Baseline", "Its figure", "Against it"):
@@ -88,6 +95,8 @@ def _table(scenes: dict[str, Measurements], title: str) -> Table:
         fmean(value for found in scenes.values() for value in found.seconds[name]) for name in ("ownflow", "Farnebäck")
     )
     table.add_row("Step, mean", f"{step * 1e3:.1f} ms", "Farnebäck", f"{unit * 1e3:.1f} ms", f"{step / unit:.2f}×")
+    for head, (name, floor) in zip(("Floor, arithmetic", "Floor, memory"), floors.items(), strict=True):
+        table.add_row(head, "", name, f"{floor * 1e3:.2f} ms", f"{step / floor:.1f}×")
     table.add_row("Steps a second", f"{1 / step:.1f}", end_section=True)
     for scene, found in scenes.items():
         ours = fmean(found.flow_errors["ownflow"])

@@ -40,7 +40,7 @@ def _nothing(field: Tensor, *_: Any) -> Tensor:
     return field.new_zeros(())
 
 
-def _one_neighbour(now: Tensor, before: Tensor, _: Tensor, flow: Tensor, __: Tensor) -> tuple[Tensor, Tensor]:
+def _one_neighbour(now: Tensor, before: Tensor, _: Tensor, flow: Tensor, __: Tensor) -> Tensor:
     return colour_conjugation(now, before, before, flow, -flow)
 
 

@@ -18,6 +18,7 @@ sys.modules["ownflow"].__path__ = [str(Path(__file__).parents[1])]
 from ownflow.agent import Agent  # noqa: E402
 from ownflow.agent.scenes import Cutouts  # noqa: E402
 
+WARM_UP = 15
 STEP_FIELDS = ("flow", "features", "affordance", "prediction")
 # The largest mean absolute difference, in each field's own unit.
 TOLERANCES = {"flow": 0.03, "features": 0.02, "affordance": 0.02, "prediction": 0.5, "surprise": 0.02}
@@ -48,12 +49,12 @@ def agrees(device: str, size: tuple[int, int], frames: int) -> bool:
 def rate(device: str, size: tuple[int, int], frames: int) -> float:
     agent, pictures = Agent(device), [shot.frame for shot in islice(Cutouts(size), 20)]
     there_and_back, times = pictures + pictures[-2:0:-1], []
-    for step in range(6 + frames):  # The first steps capture the graphs.
+    for step in range(WARM_UP + frames):  # The first steps capture the graphs.
         fields = agent.step(there_and_back[step % len(there_and_back)])
         for name in STEP_FIELDS:
             fields[name]
         times.append(time.perf_counter())
-    return frames / (times[-1] - times[5])
+    return frames / (times[-1] - times[WARM_UP - 1])
 
 
 def main() -> None:

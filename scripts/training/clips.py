@@ -1,7 +1,9 @@
 """Short generated clips with known flow: layers that move, bend and occlude, seen by an imperfect camera."""
 
 from dataclasses import dataclass
+from fractions import Fraction
 
+import av
 import cv2
 import numpy as np
 from numpy.random import Generator
@@ -63,8 +65,12 @@ class Studio:
         fixed: float = 0.25,
         *,
         bare_first: bool = False,
+        video: bool = False,
     ) -> Clip:
-        """`fixed` is the share of clips whose camera stands still. With `bare_first`, frame 0 shows no things."""
+        """`fixed` is the share of clips whose camera stands still. With `bare_first`, frame 0 shows no things.
+
+        A `video` has been through H.264, which repeats what rests, noise and all.
+        """
         rng = self.rng
         pace = rng.uniform(*rng.choice([(0.3, 2), (2, 6), (6, fastest)], p=[0.25, 0.5, 0.25]))
         frames = np.zeros((length, height, width, 3), np.float32)
@@ -83,7 +89,7 @@ class Studio:
             self._paint(clip, index, layer, shutter)
         if bare_first:
             frames[0] = bare
-        clip.frames = self._photograph(frames)
+        clip.frames = _as_video(frames, rng) if video else self._photograph(frames)
         return clip
 
     def _paint(self, clip: Clip, index: int, layer: _Layer, shutter: float) -> None:
@@ -156,6 +162,17 @@ class Studio:
                 shot = cv2.imdecode(cv2.imencode(".jpg", shot, [cv2.IMWRITE_JPEG_QUALITY, int(quality)])[1], 1)
             shots.append(shot)
         return np.stack(shots)
+
+
+def _as_video(frames: np.ndarray, rng: Generator) -> np.ndarray:
+    encoder, decoder = av.CodecContext.create("libx264", "w"), av.CodecContext.create("h264", "r")
+    encoder.height, encoder.width = frames.shape[1:3]
+    encoder.pix_fmt, encoder.time_base, encoder.thread_count = "yuv420p", Fraction(1, 30), 1
+    encoder.options = {"qp": str(rng.integers(14, 28)), "preset": "veryfast", "bf": "0"}
+    grain = rng.standard_normal(frames.shape, np.float32) * rng.choice([0, 0.5, 1.2])
+    shots = [av.VideoFrame.from_ndarray(x, "rgb24") for x in np.clip(frames + grain + 0.5, 0, 255).astype(np.uint8)]
+    packets = [packet for shot in [*shots, None] for packet in encoder.encode(shot)]
+    return np.stack([shot.to_ndarray(format="rgb24") for packet in [*packets, None] for shot in decoder.decode(packet)])
 
 
 def _plaster(paint: np.ndarray, spared: np.ndarray, rng: Generator) -> np.ndarray:

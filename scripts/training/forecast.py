@@ -23,7 +23,7 @@ def forecast_loss(network: Network, studio: Studio) -> Callable[[], Tensor]:
 
     @torch.no_grad()
     def watch() -> None:
-        clip = studio.clip(WIDTH, HEIGHT, 7, fastest=14, fixed=0.65, bare_first=True)
+        clip = studio.clip(WIDTH, HEIGHT, 7, fastest=14, fixed=0.7, bare_first=True, video=rng.random() < 0.6)
         bare, *pictures = (torch.from_numpy(clip.frames).permute(0, 3, 1, 2).contiguous() / 255).split(1)
         sight, forecast = blank(HEIGHT, WIDTH, bare.device).sight, bare
         for t, (picture, after) in enumerate(pairwise(pictures)):

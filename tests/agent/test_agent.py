@@ -10,7 +10,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ownflow.agent import CATALOGUE, Agent, Tuning, pick_device
+from ownflow.agent import CATALOGUE, Agent, Tuning, engines, pick_device
 from ownflow.agent.scenes import Cutouts, Tabletop
 from ownflow.agent.scenes.cutouts import pattern
 
@@ -83,15 +83,33 @@ def test_fields_come_before_learning_and_frozen_steps_change_nothing():
     assert (learning.steps, frozen.steps) == (5, 4)
 
 
-def test_every_step_updates_the_encoder_the_velocities_and_the_predictor():
+def test_every_step_updates_the_encoder_the_velocities_and_the_predictor_from_a_new_gradient():
     agent = Agent("cpu")
-    for step in range(9):
+    optimiser = agent._learner.optimiser
+    for step in range(16):
         before = weights(agent.network)
         agent.step(slid(2 * step))
         changed = {
             name.split(".")[0] for name, value in weights(agent.network).items() if not torch.equal(before[name], value)
         }
-        assert changed >= ({"encoder", "velocities", "predictor"} if step > 2 else {"encoder", "velocities"})
+        taught = {name for name, (gradient,) in optimiser._by_module(optimiser._gradient) if gradient.any()}
+        assert step < 6 or changed & taught >= {"encoder", "velocities", "predictor"}
+
+
+def test_the_traced_step_gives_the_numbers_of_the_plain_one_as_weights_and_settings_change(monkeypatch):
+    def run():
+        agent = Agent("cpu")
+        for step, shot in enumerate(islice(Tabletop((96, 64)), 16)):
+            agent.tuning = Tuning(transport="eq15" if step > 8 else "eq16")
+            fields = agent.step(shot.frame, time=step + (step > 6) + (step > 14))
+        return agent._engine._trace, fields
+
+    trace, traced = run()
+    monkeypatch.setattr(engines, "_TRACE_AT", 0)
+    no_trace, plain = run()
+    assert trace and not no_trace
+    for name in CATALOGUE:
+        np.testing.assert_array_equal(traced[name], plain[name], name)
 
 
 def test_forecasts_use_past_frames_only_and_beat_copying_at_every_horizon():

@@ -12,9 +12,10 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from ownflow.agent import Agent, Tuning
 from ownflow.agent.engines import Engine
-from ownflow.agent.learner import Learner
+from ownflow.agent.learner import REAL_EVERY, Learner
 from ownflow.agent.network import Network, Networks
 from ownflow.agent.perception import blank, perceive
+from ownflow.agent.relay import LEVELS
 from ownflow.agent.scenes import Cutouts
 
 META = torch.device("meta")
@@ -43,10 +44,12 @@ def warm():
     for shot in islice(Cutouts((96, 64)), 5):
         agent.step(shot.frame)
     agent.teach("thing", 40, 30)
-    batches = [agent._learner.draw(Tuning())]
-    agent.step(shot.frame)
-    batches.append(agent._learner.draw(Tuning()))
-    assert {batch.rehearsal is None for batch in batches} == {True, False}
+    learner, batches = agent._learner, []
+    for _ in range(len(LEVELS) * REAL_EVERY):
+        batches.append(learner.draw(Tuning()))
+        learner.solve(batches[-1], 0)
+    batches = list({(batch.levels, len(tree_leaves(batch.start))): batch for batch in batches}.values())
+    assert len(batches) == 2 * len(LEVELS)
     return agent, torch.tensor(shot.frame), batches
 
 
@@ -92,7 +95,7 @@ def test_mixed_precision_keeps_results_in_float32_and_close(warm):
         losses = agent._learner.differentiate(batch)[0]
         with torch.autocast("cpu", torch.bfloat16):
             results = agent._learner.differentiate(batch)
-        assert {x.dtype for x in results} == {torch.float32}
+        assert {x.dtype for x in tree_leaves(results[:3])} == {torch.float32}
         torch.testing.assert_close(results[0], losses, rtol=0.2, atol=0.05)
 
 

@@ -60,27 +60,42 @@ def test_the_scale_floor_charges_only_for_faded_or_repeated_channels():
 def test_colour_conjugation_forgives_exposure_and_a_point_hidden_in_one_neighbour():
     scene = noise(3, 0)
     covered, patch = torch.where(X < 3, noise(3, 1), scene), (..., slice(0, 3))
-    assert objective.colour_conjugation(scene, scene + 1, scene - 1, REST, REST)[0][..., 3:-3, 3:-3].max() == 0
-    error, seen = objective.colour_conjugation(scene, covered, scene, REST, REST)
-    assert error.max() == 0
-    assert seen[patch].mean() < 0.05
-    assert objective.colour_conjugation(scene, covered, covered, REST, REST)[0][patch].mean() > 1
+    assert objective.colour_conjugation(scene, scene + 1, scene - 1, REST, REST)[..., 3:-3, 3:-3].max() == 0
+    assert objective.colour_conjugation(scene, covered, scene, REST, REST).max() == 0
+    assert objective.colour_conjugation(scene, covered, covered, REST, REST)[patch].mean() > 1
 
 
 def test_separation_prefers_features_that_single_out_the_mover():
     mover = ONES * (X < 6)
     movers = torch.cat([mover, 0 * mover], 1)
     distinct, constant = torch.cat([mover, 1 - mover], 1), torch.cat([ONES, 0 * ONES], 1)
-    assert grouping.separation(distinct, movers, ONES) < 0.02
-    assert grouping.separation(constant, movers, ONES) > 1.5
+    errors = [
+        grouping.separation(grouping.group(features, movers, torch.zeros(1, 2, 2)), movers, torch.ones(1, 2), ONES)
+        for features in (distinct, constant)
+    ]
+    assert errors[0] < 0.02
+    assert errors[1] > 1.5
+
+
+def test_identity_charges_a_mover_that_looks_like_another_track_but_not_like_its_own_twin():
+    own, other, twin = torch.tensor([[1.0, 0], [0, 1], [0.96, 0.28]])
+
+    def error(look, rival):
+        groups = grouping.group(look.view(1, 2, 1, 1) * ONES, ONES, own.view(1, 1, 2))
+        return grouping.identity(groups, own.view(1, 1, 2), rival[None])
+
+    assert error(own, other) < 0.01
+    assert error(other, other) > 5
+    assert error(twin, twin) == 0
 
 
 def test_a_new_kind_takes_an_idle_part_and_known_kinds_keep_theirs():
-    kinds, things = torch.eye(6), torch.tensor([True, True])
-    _, prototypes, usage = grouping.assign_parts(kinds[[0, 5]], things, kinds[:3], torch.tensor([0.5, 0.0, 0.5]))
-    torch.testing.assert_close(prototypes, kinds[[0, 5, 2]])
-    _, unchanged, _ = grouping.assign_parts(kinds[[4, 3]], things, prototypes, usage)
-    torch.testing.assert_close(unchanged, prototypes)
+    looks, things = torch.eye(6), torch.tensor([True, True])
+    kinds = grouping.Kinds(looks[:3], torch.tensor([0.5, 0.0, 0.5]), torch.zeros(3))
+    _, kinds = grouping.assign_parts(looks[[0, 5]], things, things, kinds)
+    torch.testing.assert_close(kinds.prototypes, looks[[0, 5, 2]])
+    _, later = grouping.assign_parts(looks[[4, 3]], things, things, kinds)
+    torch.testing.assert_close(later.prototypes, kinds.prototypes)
 
 
 def best(loss):

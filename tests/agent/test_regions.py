@@ -21,7 +21,14 @@ def test_touching_things_that_move_apart_are_two_movers():
     drift[1, 5:15, 5:15], drift[1, 5:15, 15:21] = 3, -3
     stir = np.abs(drift[1])
     drift[0, 20:28, 25:35] = 1  # Nothing stirs here.
-    assert find_movers(drift, stir, 0).sum((1, 2)).tolist() == [100, 60, 0, 0]
+    assert [mover.share.sum() for mover in find_movers(drift, stir, stir < 0, 0)] == [100, 60]
+
+
+def test_flow_that_spills_past_a_flat_things_outline_is_left_out():
+    drift, stir = np.zeros((2, 30, 40), np.float32), np.zeros((30, 40))
+    drift[0, 5:15, 5:22], stir[5:15, 5:15], stir[6:14, 6:14] = 2, 1, 0
+    (mover,) = find_movers(drift, stir, stir < 0, 0)
+    assert mover.share.sum() == mover.share[5:15, 5:15].sum() == 100
 
 
 def test_memory_stays_bounded_and_keeps_both_old_and_new():

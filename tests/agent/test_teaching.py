@@ -73,6 +73,17 @@ def test_a_late_click_refers_to_the_frame_that_was_seen():
     assert overlap(agent.step(scene(53)[0], learn=False), scene(53)[1]) > 0.7
 
 
+def test_a_late_click_names_the_thing_for_as_long_as_it_is_followed():
+    agent = Agent("cpu")
+    seen = [agent.step(scene(x)[0]).moment for x in range(10, 40, 3)][5]
+    agent.teach("red", 40, 35, moment=seen)
+    for x in range(40, 70, 3):
+        agent.step(scene(x)[0])
+    sightings = [record for key, record in agent.checkpoint().records.items() if key.startswith("sighting")]
+    lefts = [4 * np.nonzero(view["movers"][view["names"] == 1])[2].min() / 2 for view in sightings]
+    assert min(lefts) < 25 < 55 < max(lefts)
+
+
 def test_labels_survive_a_change_of_size(agent):
     frame, mask = (array.repeat(3, 0).repeat(3, 1) for array in scene(80))
     assert overlap(agent.step(frame, learn=False), mask) > 0.7

@@ -14,6 +14,8 @@ def test_a_tiny_run_prints_every_figure_beside_its_baseline(capsys, monkeypatch)
     text = capsys.readouterr().out
     assert "96×72 on cpu" in text
     assert re.search(r"Step, mean\W+[\d.]+ ms\W+Farnebäck\W+[\d.]+ ms\W+[\d.]+×", text)
+    assert float(re.search(r"Floor, arithmetic\W+([\d.]+) GFLOP", text)[1]) > 0.3
+    assert re.search(r"Floor, memory\W+[\d.]+ GB at \d+/s\W+[\d.]+ ms\W+[\d.]+×", text)
     assert re.search(r"Steps a second\W+[\d.]+", text)
     flows = re.findall(r"flow error\W+([\d.]+) px\W+DIS\W+([\d.]+) px\W+([\d.]+)×", text)
     assert len(flows) == len(re.findall(r"prediction\W+[\d.]+ dB\W+copying\W+[\d.]+ dB", text)) == 2

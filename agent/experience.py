@@ -1,0 +1,90 @@
+"""What is remembered of each frame, and which memories a step replays."""
+
+import numpy as np
+
+from .checkpoint import Arrays
+from .fields import Fields
+from .glimpses import cut_glimpse, shows_motion, to_bytes
+from .memory import Memory
+from .observer import Observation
+from .teacher import Teacher
+from .tracker import Tracker
+from .views import make_view
+
+_VIEW_EVERY = 3  # Frames.
+
+
+class Experience:
+    def __init__(self, teacher: Teacher, rng: np.random.Generator) -> None:
+        self._teacher, self._rng = teacher, rng
+        self.glimpses = Memory("glimpse", recent=32, lasting=128, turnover=0.01, rng=rng)
+        self.views = Memory("view", recent=24, lasting=128, turnover=0.03, rng=rng)
+        self.tracker = Tracker(rng)
+        self._names: dict[int, int] = {}  # Only a click names a track. Recognition would store its mistakes as lessons.
+        self._offered: tuple[Observation, Fields] | None = None
+        self._frames = 0
+
+    def __bool__(self) -> bool:
+        return bool(self.glimpses and self.views)
+
+    def offer(self, observation: Observation, fields: Fields) -> None:
+        """A frame to remember. That waits for the next step, where it can run beside perception."""
+        self._offered = observation, fields
+
+    def catch_up(self) -> None:
+        if self._offered is not None:
+            (observation, fields), self._offered = self._offered, None
+            self._remember_glimpse(observation, fields.summary["age"])
+            if observation.paces[1] or not self.views:
+                self._remember_view(observation, fields)
+
+    def _remember_glimpse(self, observation: Observation, age: float) -> None:
+        last, percept, paces = observation
+        if age == 3 and all(paces):
+            glimpse = cut_glimpse(last.sight, percept.sight, paces, self._rng)
+            self.glimpses.add(glimpse, worth_keeping=shows_motion(glimpse))
+        elif not self.glimpses:
+            self.glimpses.add(cut_glimpse(percept.sight, percept.sight, (0, 0), self._rng), worth_keeping=False)
+
+    def _remember_view(self, observation: Observation, fields: Fields) -> None:
+        things, moment, follows = observation.percept.things, fields.moment, fields.summary["age"] > 1
+        if not follows:
+            self.tracker.reset()
+        movers, travel = moment.movers(), things.travel[0].cpu().numpy()
+        moment.followed = self.tracker.follow(movers, moment.colours(), travel)
+        self._frames += 1
+        if not self.views or (movers and self._frames % _VIEW_EVERY == 0):
+            before = to_bytes(observation.last.things.glance[0]) if follows else moment.glance
+            pictures, history = np.stack([moment.glance, before]), things.history.amax(0).cpu().numpy()
+            view = make_view(pictures, travel=travel, history=history, **moment.followed._asdict())
+            self.views.add(view, worth_keeping=bool(movers))
+            self._add_sighting(view)
+
+    def name_track(self, track: int, name: int) -> None:
+        """A click also names its thing in remembered views, and for as long as it is followed."""
+        self._names[track] = name
+        sightings = self._teacher.sightings
+        showing = {id(view["pictures"]): view for view in (*self.views, *sightings) if track in view["tracks"]}
+        sightings.discard(lambda view: track in view["tracks"])
+        for view in showing.values():
+            self._add_sighting(view)
+
+    def forget_names(self) -> None:
+        self._names.clear()
+
+    def _add_sighting(self, view: Arrays) -> None:
+        pairs = zip(view["tracks"], view["names"], strict=True)
+        names = np.array([self._names.get(track, name) for track, name in pairs], view["names"].dtype)
+        if names.any():
+            # A thing that rests for hours must not crowd out its other poses.
+            worthy = bool(names[view["moving"]].any()) or not self._teacher.sightings.full
+            self._teacher.sightings.add({**view, "names": names}, worth_keeping=worthy)
+
+    def draw_glimpse(self) -> Arrays:
+        return self.glimpses.draw(recent_share=0.5)
+
+    def draw_view(self) -> Arrays:
+        teacher, choice = self._teacher, self._rng.random()
+        if teacher.clicks and choice < (0.12 if teacher.sightings else 0.4):
+            return teacher.draw_lesson()
+        return (teacher.sightings if teacher.sightings and choice < 0.5 else self.views).draw(recent_share=0.2)

@@ -1,0 +1,54 @@
+"""Eq. 9 with φ = v: where a velocity travels with itself, its past is a second measurement of it.
+
+How far that holds differs between scenes, so the flow starts with almost no such belief and learns it from the stream.
+Everything lies on the stride-4 grid, in pixels per usual step.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from .camera import affine_field, fit_affine
+from .operators import dilate, energy, length, warp, weighted_mean
+
+_TREND_RATE = 0.15
+
+
+class Course(NamedTuple):
+    velocity: Tensor  # As steadied.
+    trend: Tensor  # Its change per step.
+    gap: Tensor  # What the past expected less what was measured, then the squared size of any motion border there.
+
+
+class Inertia(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.gain = nn.Parameter(torch.zeros(()))
+
+    def pull(self, gap: Tensor) -> Tensor:
+        """What to add to the measured velocity."""
+        return gap[:, :2] * _belief(gap) * (0.75 * torch.sigmoid(3 * self.gain - 3))
+
+    def forward(self, last: Course, measured: Tensor, pace: Tensor, settled: Tensor) -> Course:
+        """`settled` is 0 unless the last frame had a velocity too."""
+        past, trend = warp(torch.cat([last.velocity, last.trend], 1), measured * (pace / 4)).split(2, 1)
+        gap = (past + trend * pace - measured) * settled
+        sparse = gap[..., ::3, ::3]
+        gap = gap - affine_field(fit_affine(sparse, torch.ones_like(sparse[:, :1]), (0.5,)), gap)  # Cameras shake.
+        gap = torch.cat([gap, energy(dilate(measured) + dilate(-measured))], 1)
+        trend = (trend - gap[:, :2] * _belief(gap) * _TREND_RATE) * settled
+        return Course(measured + self.pull(gap).detach(), trend, gap)
+
+
+def _belief(gap: Tensor) -> Tensor:
+    """A large gap is a real change, and at a border the past may be another thing's."""
+    return 1 / (1 + 2 * energy(gap[:, :2]) + 0.6 * gap[:, 2:])
+
+
+def inertia_error(inertia: Inertia, gap: Tensor, next_gap: Tensor, measure: Tensor) -> Tensor:
+    """How far the steadied velocity is from the next frame's, whose noise is its own.
+
+    `next_gap` lies on this frame's grid, and is what it would have been with no pull in this frame.
+    """
+    return weighted_mean(length(next_gap + inertia.pull(gap), 0.02).clamp(max=1), measure)
