@@ -81,7 +81,7 @@ class Experience:
             self._teacher.sightings.add({**view, "names": names}, worth_keeping=worthy)
 
     def draw_glimpse(self) -> Arrays:
-        return self.glimpses.draw(recent_share=0.5)
+        return self.glimpses.draw(recent_share=0.6)
 
     def draw_view(self) -> Arrays:
         teacher, choice = self._teacher, self._rng.random()

@@ -65,9 +65,10 @@ def glimpse_losses(network: Network, glimpses: Glimpses) -> dict[str, Tensor]:
     _, now, aligned, backdrop, after = (glimpses.pictures / 255).unbind(1)
     features, until = network.encoder.first_group(now), glimpses.pace[:, 1, None, None, None]
     pictures, evidence = Pictures(now, aligned, backdrop), glimpses.evidence.float()
+    gap, next_gap = glimpses.gaps.float().split([3, 2], 1)
     return {
         "R": forecast_error(network, pictures, evidence, features, after, until),
-        "inertia": inertia_error(network.inertia, *glimpses.gaps.float().split([3, 2], 1), (until > 0).float()),
+        "inertia": inertia_error(network.inertia, gap, next_gap, (until > 0).float()),
     }
 
 

@@ -2,7 +2,6 @@
 
 import unicodedata
 from dataclasses import dataclass
-from itertools import zip_longest
 from typing import Literal
 
 import numpy as np
@@ -45,8 +44,11 @@ def check_point(x: float, y: float, moment: Moment) -> None:
 
 def _mover_at(moment: Moment, row: int, column: int) -> tuple[np.ndarray, int] | None:
     """The mover that covers a cell, and its track."""
-    shares, tracks = moment.followed[:2] if moment.followed else ([mover.share for mover in moment.movers()], [])
-    return next((pair for pair in zip_longest(shares, tracks, fillvalue=NO_TRACK) if pair[0][row, column] > 0.4), None)
+    if moment.followed is None:
+        movers = [(mover.share, NO_TRACK) for mover in moment.movers()]
+    else:
+        movers = list(zip(moment.followed.movers, moment.followed.tracks, strict=True))
+    return next(((share, track) for share, track in movers if share[row, column] > 0.4), None)
 
 
 def make_lesson(moment: Moment, features: np.ndarray, x: float, y: float, name: int) -> Arrays:

@@ -29,7 +29,7 @@ PACES = {
     "encoder": Pace(1.5, 0.07, 100, eases=True),
     "velocities": Pace(0.25, 0.4, 100, eases=True),
     "inertia": Pace(10, 0.3, 50),
-    "predictor": Pace(1, 0.2, 20),
+    "predictor": Pace(0.5, 0.4, 40),
     "appearance": Pace(0.7, 0.05, 20, whitens=True),
     "meanings": Pace(3, 0.02, 20),
     "read_out": Pace(2, 0, 20),

@@ -95,8 +95,8 @@ def _table(scenes: dict[str, Measurements], floors: dict[str, float], title: str
         fmean(value for found in scenes.values() for value in found.seconds[name]) for name in ("ownflow", "Farnebäck")
     )
     table.add_row("Step, mean", f"{step * 1e3:.1f} ms", "Farnebäck", f"{unit * 1e3:.1f} ms", f"{step / unit:.2f}×")
-    for head, (name, floor) in zip(("Floor, arithmetic", "Floor, memory"), floors.items(), strict=True):
-        table.add_row(head, "", name, f"{floor * 1e3:.2f} ms", f"{step / floor:.1f}×")
+    for kind, (name, floor) in zip(("Floor, arithmetic", "Floor, memory"), floors.items(), strict=True):
+        table.add_row(kind, "", name, f"{floor * 1e3:.2f} ms", f"{step / floor:.1f}×")
     table.add_row("Steps a second", f"{1 / step:.1f}", end_section=True)
     for scene, found in scenes.items():
         ours = fmean(found.flow_errors["ownflow"])

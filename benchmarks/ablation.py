@@ -23,6 +23,8 @@ import torch
 from torch import Tensor
 
 from ownflow.agent import Tuning
+from ownflow.agent.affordance import affordance_conjugation
+from ownflow.agent.appearance import Meaning
 from ownflow.agent.conjugation import material_derivative
 from ownflow.agent.objective import colour_conjugation, conjugation
 from ownflow.agent.operators import weighted_mean
@@ -36,8 +38,8 @@ from .scores import auroc
 _SIZE = (192, 144)
 
 
-def _nothing(field: Tensor, *_: Any) -> Tensor:
-    return field.new_zeros(())
+def _nothing(*arguments: Any) -> Tensor:
+    return arguments[-1].new_zeros(())
 
 
 def _one_neighbour(now: Tensor, before: Tensor, _: Tensor, flow: Tensor, __: Tensor) -> Tensor:
@@ -48,6 +50,15 @@ def _printed_24(affordance: Tensor, parts: Tensor, _: Tensor, measure: Tensor) -
     return weighted_mean(((1 - affordance) * parts).sum(1, keepdim=True), measure)
 
 
+def _printed_17(pair: Meaning, velocity: Tensor, measure: Tensor) -> Tensor:
+    """For every j: with the background's velocity taken away, and with the part's own, which leaves none.
+
+    The windows' offset is the commonest velocity, and stands for rest.
+    """
+    rest = velocity.flatten(2).median(2).values[..., None, None].expand_as(velocity)
+    return affordance_conjugation(pair, velocity, measure) + affordance_conjugation(pair, rest, measure)
+
+
 def _newest(memory: Any, recent_share: float) -> Any:
     return memory._recent[-1]
 
@@ -56,10 +67,12 @@ REPAIRS: dict[str, dict[str, Callable[..., Any] | int]] = {
     "warping": {"objective.transport_residual": material_derivative},
     "occlusion": {"objective.colour_conjugation": _one_neighbour},
     "scale": {"objective.group_conjugation": conjugation, "objective.scale_floor": _nothing},
-    "separation": {"grouping.separation": _nothing},
+    "separation": {"grouping.separation": _nothing, "grouping.identity": _nothing},
+    "identity": {"grouping.identity": _nothing},
     "shifts": {"views.SHIFT": 0},
     "rehearsal": {"learner.REAL_EVERY": 1},
     "replay": {"memory.Memory.draw": _newest},
+    "own-velocity": {"affordance.affordance_conjugation": _printed_17},
     "charge": {"affordance.affordance_implication": _printed_24},
 }
 VARIANTS: dict[str, tuple[Tuning, Mapping[str, Any]]] = {

@@ -1,4 +1,4 @@
-"""The affordance fields on scripted table-top scenes, beside four controls, under Eq. 16 and Eq. 15.
+"""The affordance fields on scripted table-top scenes, beside four controls.
 
 swapped    A ladybird pushes limes and only passes buttons, or the reverse. The pushed kind's lead in
            `affordance`, on one still picture of both. The traces are given each thing's lifetime mean
@@ -9,12 +9,12 @@ direction  A lime (part i) and a button (part j) strike each other in turn. ψ_i
 roles      F1 on pushed buttons of "pushable", taught by three clicks on a pushed lime, whose own pixels are
            not scored. A control marks the pixels whose values are like those under the clicks
 
-The agent of the first swapped world also takes the twins and direction trials, without learning from them.
+The agent of the first swapped world also takes the twins and direction trials, without learning from them,
+under Eq. 16 and under Eq. 15. That choice touches `interaction` alone.
 """
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -23,6 +23,7 @@ import numpy as np
 from ownflow.agent import Tuning
 from ownflow.agent.catalogue import PARTS
 from ownflow.agent.scenes import Shot, looks
+from ownflow.agent.tuning import Transport
 
 from . import encounters
 from .controls import Traces, at_pixels, control_maps, strength
@@ -134,29 +135,32 @@ def _alike(picture: np.ndarray, example: np.ndarray) -> np.ndarray:
     return np.linalg.norm(picture - example, axis=-1) <= 0.5 * np.linalg.norm(example)
 
 
-def report(make: Maker, law: str, rows: list[str], seeds: list[int], frames: int, trials: int) -> None:
+def report(make: Maker, laws: list[Transport], rows: list[str], seeds: list[int], frames: int, trials: int) -> None:
     """One table for each test. The agents of the first world are kept for the tests that share them."""
     agents = {seed: make(seed=seed) for seed in seeds if rows != ["roles"]}
-    table = Table(f"Swapped worlds, the pushed kind's lead, {law}")
+    table = Table("Swapped worlds, the pushed kind's lead")
     for seed, agent in agents.items():
         table.add(f"seed {seed}", raise_in_world(agent, 0, seed, frames), "limes pushed")
         if "swapped" in rows:
             table.add(f"seed {seed}", raise_in_world(make(seed=seed), 1, seed, frames), "buttons pushed")
     table.means()
 
-    table = Table(f"Twins, AUROC, {law}")
-    for seed in seeds if "twins" in rows else ():
-        for camera, pan in (("fixed camera", 0j), ("panning", encounters.PAN)):
-            table.add(f"seed {seed}", twins(agents[seed], seed, trials, pan), camera)
-    table.means()
+    for law in laws:
+        for agent in agents.values():
+            agent.tuning = Tuning(transport=law)
+        table = Table(f"Twins, AUROC, {law}")
+        for seed in seeds if "twins" in rows else ():
+            for camera, pan in (("fixed camera", 0j), ("panning", encounters.PAN)):
+                table.add(f"seed {seed}", twins(agents[seed], seed, trials, pan), camera)
+        table.means()
 
-    table = Table(f"Direction, {law}")
-    for seed in seeds if "direction" in rows else ():
-        for row, figures in direction(agents[seed], seed, trials // 2).items():
-            table.add(f"seed {seed}", figures, row)
-    table.means()
+        table = Table(f"Direction, {law}")
+        for seed in seeds if "direction" in rows else ():
+            for row, figures in direction(agents[seed], seed, trials // 2).items():
+                table.add(f"seed {seed}", figures, row)
+        table.means()
 
-    table = Table(f"Roles, F1, {law}")
+    table = Table("Roles, F1")
     for seed in seeds if "roles" in rows else ():
         table.add(f"seed {seed}", roles(make(seed=seed), seed, frames))
     table.means()
@@ -170,9 +174,7 @@ def main() -> None:
     options.count("--frames", 1800, "of learning in each world")
     options.count("--trials", 16, "of twins, and of strikes, for each seed", least=2)
     args = options.parse_args()
-    for law in args.transports:
-        make = partial(maker(args.device), tuning=Tuning(transport=law))
-        report(make, law, args.rows, args.seeds, args.frames, args.trials)
+    report(maker(args.device), args.transports, args.rows, args.seeds, args.frames, args.trials)
 
 
 if __name__ == "__main__":

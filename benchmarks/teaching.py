@@ -63,8 +63,8 @@ def innermost(mask: np.ndarray) -> tuple[int, int]:
 
 
 def teach(agent: "Agent", task: Task, learn: bool = True) -> None:
-    """Plays the unlabelled laps, then the lap with the clicks."""
-    for lap in range(task.unlabelled_laps + 1):
+    """Plays the unlabelled laps, then the lap with the clicks. A frozen agent would keep nothing of the first."""
+    for lap in range(0 if learn else task.unlabelled_laps, task.unlabelled_laps + 1):
         agent.cut()
         for index, frame in enumerate(task.frames):
             agent.step(frame, learn=learn)

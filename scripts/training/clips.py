@@ -148,11 +148,11 @@ class Studio:
             sigma, quality = rng.choice([0, 0.7, 2, 2]), rng.choice([0, 85, 70, 50, 35])
         rows = np.arange(frames.shape[1])[:, None, None] / rng.uniform(8, 30)
         lamps = rng.normal(0, rng.uniform(0.05, 0.2) * (rng.random() < 0.2), rng.integers(3, 14, 2))
-        level = level * np.exp(cv2.resize(lamps, frames.shape[2:0:-1], interpolation=cv2.INTER_CUBIC))[..., None]
+        shading = level * np.exp(cv2.resize(lamps, frames.shape[2:0:-1], interpolation=cv2.INTER_CUBIC))[..., None]
         shots = []
         for frame in frames:
             frame = cv2.GaussianBlur(frame, (5, 5), focus) if focus else frame
-            gain = level * rng.normal(1, drift) * (1 + flicker * np.sin(rows + rng.uniform(0, 7)))
+            gain = shading * rng.normal(1, drift) * (1 + flicker * np.sin(rows + rng.uniform(0, 7)))
             if patchy:
                 light = rng.normal(1, patchy, rng.integers(2, 7, 2))
                 gain = gain * cv2.resize(light, frame.shape[1::-1], interpolation=cv2.INTER_CUBIC)[..., None]
