@@ -38,7 +38,8 @@ class Agent:
         network: Network | None = None,
         engine: Engine | None = None,
     ) -> None:
-        """`pretrained=False` starts from random weights, as in the paper. `network` takes the place of either."""
+        """`pretrained=False` starts from random weights, as in the paper. `network` takes the place of either,
+        and `engine` of the device's usual way to run a step."""
         self.device = pick_device(device)
         self.tuning = tuning or Tuning()
         if network is None:

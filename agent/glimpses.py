@@ -14,8 +14,8 @@ from torch import Tensor
 
 from .checkpoint import Arrays
 from .operators import shrink, warp
-from .perception import Sight
 from .predictor import EVIDENCE
+from .sight import Sight
 
 SIDE = 64
 LAYOUT = {"pictures": ("uint8", (5, 3, SIDE, SIDE)), "evidence": ("float16", (EVIDENCE, SIDE // 4, SIDE // 4)),

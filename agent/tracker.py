@@ -54,7 +54,7 @@ class _Track:
 
     def advance(self, colours: np.ndarray, travel: np.ndarray, camera: np.ndarray, tolerance: float) -> None:
         """Moves the mask on as a whole. Over a resting thing, a fast flow is a passer-by's."""
-        step = _median(travel.reshape(2, -1)[:, self.where])
+        step = _median(travel.reshape(2, -1).take(self.where, 1, mode="clip"))  # A click may be of another size.
         self.cells = self.cells + (step if self.moving or np.abs(step - camera).max() < 0.1 else camera)
         size, cells = np.array(colours.shape[1:])[:, None], np.rint(self.cells).astype(np.intp)
         inside = np.clip(cells, 0, size - 1)

@@ -9,8 +9,8 @@ from torch import Tensor
 
 from ownflow.agent.learning import forecast_error
 from ownflow.agent.network import Network
-from ownflow.agent.perception import blank, see
 from ownflow.agent.predictor import Pictures, render
+from ownflow.agent.sight import blank_sight, see
 
 from .clips import Studio
 
@@ -25,7 +25,7 @@ def forecast_loss(network: Network, studio: Studio) -> Callable[[], Tensor]:
     def watch() -> None:
         clip = studio.clip(WIDTH, HEIGHT, 7, fastest=14, fixed=0.7, bare_first=True, video=rng.random() < 0.6)
         bare, *pictures = (torch.from_numpy(clip.frames).permute(0, 3, 1, 2).contiguous() / 255).split(1)
-        sight, forecast = blank(HEIGHT, WIDTH, bare.device).sight, bare
+        sight, forecast = blank_sight(HEIGHT, WIDTH, bare.device), bare
         for t, (picture, after) in enumerate(pairwise(pictures)):
             sight = see(network, sight, forecast, picture, one, one)
             if t == 0 and rng.random() < 0.7:  # As if the camera had been watching the empty scene.

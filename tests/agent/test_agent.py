@@ -86,9 +86,9 @@ def test_fields_come_before_learning_and_frozen_steps_change_nothing():
 def test_every_step_updates_the_encoder_the_velocities_and_the_predictor_from_a_new_gradient():
     agent = Agent("cpu")
     optimiser = agent._learner.optimiser
-    for step in range(16):
+    for step, shot in enumerate(islice(Cutouts((128, 96)), 19)):
         before = weights(agent.network)
-        agent.step(slid(2 * step))
+        agent.step(shot.frame)
         changed = {
             name.split(".")[0] for name, value in weights(agent.network).items() if not torch.equal(before[name], value)
         }

@@ -31,6 +31,14 @@ def test_flow_that_spills_past_a_flat_things_outline_is_left_out():
     assert mover.share.sum() == mover.share[5:15, 5:15].sum() == 100
 
 
+def test_a_shadow_is_not_a_mover_and_is_no_part_of_one():
+    drift, ground = np.zeros((2, 30, 40), np.float32), np.ones((30, 40), bool)
+    drift[0, 5:15, 5:25] = drift[0, 20:28, 5:25] = 2
+    ground[5:15, 5:15] = False
+    (mover,) = find_movers(drift, drift[0], ground, 0)
+    assert (mover.share.sum(), mover.extent.sum()) == (100, 200)
+
+
 def test_memory_stays_bounded_and_keeps_both_old_and_new():
     memory = Memory("view", recent=4, lasting=40, turnover=0.01, rng=np.random.default_rng(0))
     for time in range(4000):

@@ -84,6 +84,14 @@ def test_a_late_click_names_the_thing_for_as_long_as_it_is_followed():
     assert min(lefts) < 25 < 55 < max(lefts)
 
 
+def test_a_click_on_a_frame_of_an_earlier_size_teaches():
+    agent = Agent("cpu")
+    seen = agent.step(np.tile(scene(10)[0], (2, 1, 1))).moment
+    agent.step(scene(10)[0])
+    agent.teach("corner", WIDTH - 1, 2 * HEIGHT - 1, moment=seen)
+    assert [agent.step(scene(x)[0])["labels"].any() for x in (13, 16, 19)] == [True] * 3
+
+
 def test_labels_survive_a_change_of_size(agent):
     frame, mask = (array.repeat(3, 0).repeat(3, 1) for array in scene(80))
     assert overlap(agent.step(frame, learn=False), mask) > 0.7

@@ -1,0 +1,87 @@
+"""Motion, and the evidence for a forecast, from a new picture and the last step's."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from .camera import affine_field
+from .catalogue import GROUP_CHANNELS, GROUP_STRIDES
+from .encoder import Encoding
+from .inertia import Course
+from .network import Network
+from .operators import enlarge, in_frame, length, shrink, warp, weighted_mean
+from .predictor import EVIDENCE, Pictures, gather_evidence, squared_gap, update_backdrop
+
+
+class Sight(NamedTuple):
+    """Velocities are in pixels per usual step, on the stride-4 grid."""
+
+    encoding: Encoding
+    before: Tensor  # The previous picture.
+    pictures: Pictures
+    age: Tensor  # Frames since the last cut, this one included, up to 3.
+    flow: Tensor  # As published: pixels since the previous frame, however long ago that was.
+    flows: list[Tensor]  # Each group's, in cells.
+    velocity: Tensor  # As measured.
+    course: Course
+    camera: Tensor
+    change: Tensor  # The velocity's change along the path.
+    misses: Tensor  # The squared errors of the last forecast, and of the last frame as a forecast.
+    evidence: Tensor
+
+
+def blank_sight(height: int, width: int, device: torch.device) -> Sight:
+    def zeros(channels: int, stride: int = 4) -> Tensor:
+        return torch.zeros(1, channels, height // stride, width // stride, device=device)
+
+    picture, pair = zeros(3, 1), zeros(2)
+    groups = [zeros(*shape) for shape in zip(GROUP_CHANNELS, GROUP_STRIDES, strict=True)]
+    return Sight(
+        encoding=Encoding(zeros(3, 2), zeros(1, 1), [], groups),
+        before=picture,
+        pictures=Pictures(picture, picture, picture),
+        age=pair.new_zeros(()),
+        flow=zeros(2, 1),
+        flows=[zeros(2, stride) for stride in GROUP_STRIDES],
+        velocity=pair,
+        course=Course(pair, pair, zeros(3)),
+        camera=pair,
+        change=pair,
+        misses=pair,
+        evidence=zeros(EVIDENCE),
+    )
+
+
+def _continues(now: Tensor, aligned: Tensor, travel: Tensor) -> Tensor:
+    """0 at a scene cut: when the light jumps, or the best alignment leaves much of the picture unexplained."""
+    now, aligned, framed = shrink(now, 4), shrink(aligned, 4), in_frame(travel / 4)
+    level, past_level = (weighted_mean(x, framed) + 0.01 for x in (now, aligned))
+    unexplained = length(now - aligned * (level / past_level)) > 0.12 * level + 0.05
+    return ((weighted_mean(unexplained, framed) < 0.55) & ((level / past_level).log().abs() < 0.7)).float()
+
+
+def see(network: Network, last: Sight, forecast: Tensor, picture: Tensor, pace: Tensor, differs: Tensor) -> Sight:
+    """`pace` is the time since the last frame in usual steps. `differs` is 0 for an exact copy of that frame."""
+    encoding = network.encoder(picture)
+    motion = network.velocities(encoding, last.encoding)
+    aligned, travel = warp(last.pictures.now, motion.fine.flow), shrink(motion.fine.flow, 4)
+    keep = _continues(picture, aligned, travel) * last.age.clamp(max=1)
+    moves = keep * differs
+    travel, aligned = travel * moves, torch.lerp(picture, aligned, moves)
+
+    velocity, camera = travel / pace, affine_field(motion.camera * (moves / pace), travel)
+    previous, last_change = warp(torch.cat([last.velocity, last.change], 1), travel / 4).split(2, 1)
+    age = (last.age * keep + 1).clamp(max=3)
+    settled = (age == 3).float()
+    change = (velocity - previous) * (settled / pace.clamp(min=1))
+    pictures = Pictures(picture, aligned, update_backdrop(last.pictures.backdrop, picture, velocity, keep))
+    misses = torch.cat([squared_gap(picture, other) for other in (forecast, last.pictures.now)], 1)
+    misses, changes = misses * last.age.clamp(max=1), torch.cat([change, last_change * settled], 1)
+    evidence = gather_evidence(pictures, velocity, camera, changes, *(misses * keep).split(1, 1))
+    course = network.inertia(last.course, velocity, pace, settled * differs)
+    flow = torch.addcmul(enlarge((course.velocity - velocity) * pace, 4), motion.fine.flow, moves)
+    flows = [v * moves for v in motion.groups]
+    return Sight(
+        encoding, last.pictures.now, pictures, age, flow, flows, velocity, course, camera, change, misses, evidence
+    )

@@ -1,0 +1,76 @@
+"""What the things in a frame are, how they move against the camera, and what they do to one another."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from . import interaction
+from .appearance import Meaning, grid_for
+from .catalogue import FEATURES, PARTS, ROLES
+from .network import Network
+from .operators import blur, enlarge, length, resize, shrink, warp
+from .sight import Sight
+from .tuning import Transport
+
+
+class Things(NamedTuple):
+    """On the appearance grid, with velocities in quarters of a cell per usual step."""
+
+    glance: Tensor  # The picture that the appearance network saw.
+    features: Tensor
+    meaning: Meaning
+    travel: Tensor  # The flow since the previous frame, in cells.
+    drift: Tensor  # The velocity against the camera's.
+    bodily: Tensor  # The same, as the velocity of the part at each cell.
+    stir: Tensor  # How much of the change in the picture the camera's motion leaves unexplained.
+    ground: Tensor  # 1 where a fixed camera sees what it last saw at rest there, perhaps in shadow.
+    interaction: Tensor  # (n − 1)×(n − 1)×H×W
+    history: Tensor
+
+
+def blank_things(height: int, width: int, device: torch.device) -> Things:
+    rows, columns = grid_for(height, width)
+
+    def zeros(channels: int, batch: int = 1) -> Tensor:
+        return torch.zeros(batch, channels, rows, columns, device=device)
+
+    glance = torch.zeros(1, 3, 2 * rows, 2 * columns, device=device)
+    meaning = Meaning(*map(zeros, (PARTS, PARTS - 1, PARTS, len(ROLES))))
+    motions, states = map(zeros, (2, 2, 2, 1, 1)), (zeros(PARTS - 1, PARTS - 1), zeros(3, PARTS - 1))
+    return Things._make([glance, zeros(FEATURES), meaning, *motions, *states])
+
+
+def _ground(colours: Tensor, backdrop: Tensor, camera: Tensor) -> Tensor:
+    """A shadow dims every colour alike. The backdrop is only believed while most of the picture matches it."""
+    ratios = (colours + 0.02) / (backdrop + 0.02)
+    low, high = ratios.amin(1, keepdim=True), ratios.amax(1, keepdim=True)
+    ground = ((low > 0.72) & (high < 1.1) & (high < 1.1 * low)).float()
+    return ground * ((ground.mean() > 0.6) & (camera.abs().mean() < 0.5))
+
+
+def recognise(network: Network, last: Things, sight: Sight, pace: Tensor, transport: Transport) -> Things:
+    rows, columns = grid = last.drift.shape[-2], last.drift.shape[-1]
+    glance = resize(shrink(sight.pictures.now, 2), (2 * rows, 2 * columns))
+    features = network.appearance(glance)
+    meaning = network.meanings(features)
+
+    scale = columns / sight.velocity.shape[-1]
+    velocity, camera = (resize(torch.cat([sight.velocity, sight.camera], 1), grid) * scale).split(2, 1)
+    drift, travel = velocity - camera, velocity * (pace / 4)
+    stir = shrink(length(glance - warp(last.glance, enlarge(camera * (pace / 2), 2))), 2)
+    ground = _ground(shrink(glance, 2), resize(shrink(sight.pictures.backdrop, 4), grid), camera)
+    keep, settled = (sight.age > 1).float(), (sight.age == 3).float()
+    # Something that moves is a thing even before a part has been found for it.
+    unclaimed = (1 - blur(1 - meaning.parts[:, :1], 2).mul(3).clamp(max=1)) * (1 - ground)
+    things = meaning.kinds * torch.maximum(1 - meaning.parts[:, :1], interaction.moving(drift) * unclaimed)
+    drifts = interaction.part_velocities(drift, things)
+    bodily = (drifts * meaning.kinds.transpose(0, 1)).sum(0, keepdim=True)
+    before = torch.lerp(bodily, warp(last.bodily, (bodily + camera) * (pace / 4)), settled)
+    agency = (meaning.kinds * network.meanings.agency[:, None, None]).sum(1, keepdim=True)
+    contacts = interaction.find_contacts(bodily, before, things, agency, interaction.moving(drift))
+    source = interaction.interaction_source(contacts, things)
+    velocities = (drifts + camera) * pace
+    psi = interaction.advance(last.interaction * keep, source, velocities, things, transport)
+    history = interaction.record(last.history * keep, contacts, velocities, things)
+    return Things(glance, features, meaning, travel, drift, bodily, stir, ground, psi, history)
