@@ -23,6 +23,7 @@ class Experience:
         self._names: dict[int, int] = {}  # Only a click names a track. Recognition would store its mistakes as lessons.
         self._offered: tuple[Observation, Fields] | None = None
         self._frames = 0
+        self.activity = 1.0  # The share of the last fifty glimpses or so that showed motion.
 
     def __bool__(self) -> bool:
         return bool(self.glimpses and self.views)
@@ -35,6 +36,8 @@ class Experience:
         if self._offered is not None:
             (observation, fields), self._offered = self._offered, None
             self._remember_glimpse(observation, fields.summary["age"])
+            if not observation.paces[1]:
+                self.activity *= 0.98
             if observation.paces[1] or not self.views:
                 self._remember_view(observation, fields)
 
@@ -42,7 +45,9 @@ class Experience:
         last, percept, paces = observation
         if age == 3 and all(paces):
             glimpse = cut_glimpse(last.sight, percept.sight, paces, self._rng)
-            self.glimpses.add(glimpse, worth_keeping=shows_motion(glimpse))
+            moving = shows_motion(glimpse)
+            self.glimpses.add(glimpse, worth_keeping=moving)
+            self.activity += 0.02 * (moving - self.activity)
         elif not self.glimpses:
             self.glimpses.add(cut_glimpse(percept.sight, percept.sight, (0, 0), self._rng), worth_keeping=False)
 

@@ -56,7 +56,8 @@ class Learner:
         losses, means, kinds, baton = self._engine.call(torch.bfloat16, self.differentiate, batch)
         self._likenesses.note(self._tracks, means)
         self._leg = None if FINE in batch.levels else (baton, (batch.levels[-1] + 1,))
-        sound = self.optimiser.step(rate, young=batch.levels == LEVELS) & losses.isfinite().all()
+        alertness = min(0.01 + 5 * self.experience.activity, 1)  # A long stillness would wear the flow's skill away.
+        sound = self.optimiser.step(rate, alertness, young=batch.levels == LEVELS) & losses.isfinite().all()
         self._losses = torch.where(sound, torch.lerp(self._losses, losses, _SMOOTHING), self._losses)
         self._solved += 1
         for state, value in zip(self._networks.student.meanings.buffers(), kinds, strict=True):

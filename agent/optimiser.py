@@ -96,10 +96,10 @@ class Optimiser:
                 target.copy_(whiten(source.view(shape[0], -1)).flatten())
 
     @torch.no_grad()
-    def step(self, rate: float, *, young: bool = False) -> Tensor:
+    def step(self, rate: float, alertness: float, *, young: bool = False) -> Tensor:
         """Moves the student, unless the gradient is not finite. Returns whether it was.
 
-        A `young` flow takes long, whitened steps.
+        The flow's step is scaled by `alertness`. A `young` one's is long and whitened instead.
         """
         norms = torch.stack([torch.linalg.vector_norm(gradient) for _, (gradient,) in self._by_module(self._gradient)])
         finite = norms.isfinite().all()
@@ -121,6 +121,8 @@ class Optimiser:
             pace = PACES[name]
             if young and pace.eases:
                 pace = pace._replace(gain=_YOUNG_GAIN, tether=0.03, whitens=True)
+            elif pace.eases:
+                pace = pace._replace(gain=pace.gain * alertness)
             gradient.mul_(clips[name])
             mean.lerp_(gradient, 1 - MOMENTUM)
             square.mul_(MEMORY).addcmul_(gradient, gradient, value=1 - MEMORY)

@@ -44,6 +44,11 @@ def test_the_livelier_of_two_things_that_move_side_by_side_carries_the_other():
     assert (carried * LEFT).max() == 0
 
 
+def test_a_somewhat_livelier_thing_can_still_be_pushed():
+    pushed = source((EAST, EAST), (EAST, EAST), agency=LEFT + 1.6 * RIGHT)
+    assert pushed[1, 0] > 2 * pushed[0, 1]
+
+
 @pytest.mark.parametrize(
     ("before", "now"),
     [((SOUTH, STILL), (SOUTH, STILL)), ((STILL, STILL), (STILL, EAST)), ((EAST, STILL), (STILL, STILL))],
