@@ -15,6 +15,7 @@ from .network import Network
 
 MOMENTUM, MEMORY = 0.9, 0.995
 _YOUNG_GAIN = 3
+_LEASH = 2.5  # A further tether on a flow that started well trained. Rehearsals' small biases would add up without it.
 
 
 class Pace(NamedTuple):
@@ -110,6 +111,7 @@ class Optimiser:
         size = finite * rate * (count / 20).clamp(max=1)  # Short at first, while the second moment is a guess.
         correction = (1 - (count * log(MEMORY)).exp()).sqrt() / (1 - (count * log(MOMENTUM)).exp())
         ease = (1 + self._published.maturity / 1000).rsqrt().clamp(min=0.015)
+        born = (self._published.maturity - count).clamp(min=0)  # How mature the first weights were.
         vectors = (
             self._weights,
             self._gradient,
@@ -129,7 +131,8 @@ class Optimiser:
             direction = mean.div(square.sqrt().add_(1e-7)).mul_(correction)
             if pace.whitens:
                 self._whiten_convolutions(name, direction, mean)
-            weights.lerp_(anchor, size * (pace.gain * pace.tether))
+            leash = _LEASH * born / (born + 1e6) if pace.eases else 0
+            weights.lerp_(anchor, size * (pace.gain * pace.tether + leash))
             weights.addcmul_(direction, size * (ease if pace.eases else 1), value=-pace.gain)
         return finite
 
