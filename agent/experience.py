@@ -37,9 +37,12 @@ class Experience:
             (observation, fields), self._offered = self._offered, None
             self._remember_glimpse(observation, fields.summary["age"])
             if not observation.paces[1]:
-                self.activity *= 0.98
+                self._note_activity(False)
             if observation.paces[1] or not self.views:
                 self._remember_view(observation, fields)
+
+    def _note_activity(self, moving: bool) -> None:
+        self.activity += 0.02 * (moving - self.activity)
 
     def _remember_glimpse(self, observation: Observation, age: float) -> None:
         last, percept, paces = observation
@@ -47,7 +50,7 @@ class Experience:
             glimpse = cut_glimpse(last.sight, percept.sight, paces, self._rng)
             moving = shows_motion(glimpse)
             self.glimpses.add(glimpse, worth_keeping=moving)
-            self.activity += 0.02 * (moving - self.activity)
+            self._note_activity(moving)
         elif not self.glimpses:
             self.glimpses.add(cut_glimpse(percept.sight, percept.sight, (0, 0), self._rng), worth_keeping=False)
 

@@ -112,6 +112,7 @@ class Optimiser:
         correction = (1 - (count * log(MEMORY)).exp()).sqrt() / (1 - (count * log(MOMENTUM)).exp())
         ease = (1 + self._published.maturity / 1000).rsqrt().clamp(min=0.015)
         born = (self._published.maturity - count).clamp(min=0)  # How mature the first weights were.
+        leash = _LEASH * born / (born + 1e6)
         vectors = (
             self._weights,
             self._gradient,
@@ -131,8 +132,7 @@ class Optimiser:
             direction = mean.div(square.sqrt().add_(1e-7)).mul_(correction)
             if pace.whitens:
                 self._whiten_convolutions(name, direction, mean)
-            leash = _LEASH * born / (born + 1e6) if pace.eases else 0
-            weights.lerp_(anchor, size * (pace.gain * pace.tether + leash))
+            weights.lerp_(anchor, size * (pace.gain * pace.tether + (leash if pace.eases else 0)))
             weights.addcmul_(direction, size * (ease if pace.eases else 1), value=-pace.gain)
         return finite
 

@@ -61,14 +61,15 @@ def recognise(network: Network, last: Things, sight: Sight, pace: Tensor, transp
     stir = shrink(length(glance - warp(last.glance, enlarge(camera * (pace / 2), 2))), 2)
     ground = _ground(shrink(glance, 2), resize(shrink(sight.pictures.backdrop, 4), grid), camera)
     keep, settled = (sight.age > 1).float(), (sight.age == 3).float()
+    astir = interaction.moving(drift)
     # Something that moves is a thing even before a part has been found for it.
     unclaimed = (1 - blur(1 - meaning.parts[:, :1], 2).mul(3).clamp(max=1)) * (1 - ground)
-    things = meaning.kinds * torch.maximum(1 - meaning.parts[:, :1], interaction.moving(drift) * unclaimed)
+    things = meaning.kinds * torch.maximum(1 - meaning.parts[:, :1], astir * unclaimed)
     drifts = interaction.part_velocities(drift, things)
     bodily = (drifts * meaning.kinds.transpose(0, 1)).sum(0, keepdim=True)
     before = torch.lerp(bodily, warp(last.bodily, (bodily + camera) * (pace / 4)), settled)
     agency = (meaning.kinds * network.meanings.agency[:, None, None]).sum(1, keepdim=True)
-    contacts = interaction.find_contacts(bodily, before, things, agency, interaction.moving(drift))
+    contacts = interaction.find_contacts(bodily, before, things, agency, astir)
     source = interaction.interaction_source(contacts, things)
     velocities = (drifts + camera) * pace
     psi = interaction.advance(last.interaction * keep, source, velocities, things, transport)
