@@ -71,7 +71,7 @@ class Agent:
 
     def _step(self, frame: np.ndarray, learn: bool, time: float | None) -> Fields:
         learner, experience = self._learner, self._learner.experience
-        observe = partial(self._observer.observe, prepared(frame, self._ignored), time, self.tuning.transport)
+        observe = self._observer.admit(prepared(frame, self._ignored), time, self.tuning.transport)
         study, alongside = partial(learner.study, self.tuning), learn and bool(experience)
         observation = self._engine.both(observe, study) if alongside else observe()
         fields = Fields(frame, observation.percept, self._teacher.rows(), self.labels, self._ignored)

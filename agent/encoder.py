@@ -4,12 +4,11 @@ from itertools import islice, pairwise
 from typing import NamedTuple
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .catalogue import GROUP_CHANNELS
 from .layers import Head, Layer
-from .operators import full_precision, shrink
+from .operators import mix, shrink, square
 
 WIDTHS = (16, 32, 48, 64)  # At strides 2, 4, 8 and 16.
 MULTIPLE = 16  # Pictures are padded to a multiple of the coarsest stride.
@@ -50,8 +49,7 @@ class Encoder(nn.Module):
             hidden = level(hidden)
             context.append(hidden)
         groups = [head(x) for head, x in zip(self.heads, context[1:], strict=False)]
-        with full_precision():
-            detail = F.conv2d(F.pad(tone.sum(1, keepdim=True), (1, 1, 1, 1), "replicate"), self.detail)
+        detail = mix(square(tone.sum(1, keepdim=True)), self.detail.view(1, 9, 1, 1))
         return Encoding(shrink(tone, 2), detail, context, groups)
 
     def first_group(self, picture: Tensor) -> Tensor:

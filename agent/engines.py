@@ -2,16 +2,19 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
-from .recordings import Graph, Trace, signature
+from .recordings import Graph, Trace, signature, sort_of
 
 T = TypeVar("T")
-_TRACE_AT = 5  # Calls at one size. Tracing takes about ten steps' time, which a pair of pictures would not repay.
+# Calls before a trace is made. Inference's takes about ten steps' time, which a pair of pictures would not repay. Each
+# sort of batch's takes six, and saves a tenth of a step on each replay.
+_TRACE_INFERENCE_AT, _TRACE_LEARNING_AT = 5, 60
 
 
 class Engine:
@@ -28,6 +31,10 @@ class Engine:
         """The same, for the one function that needs no gradient."""
         return self.call(torch.float16, function, *arguments)
 
+    def forward(self, function: Callable[..., T], *arguments: Any) -> T:
+        """Runs the forward pass of a function that is within `call`."""
+        return function(*arguments)
+
     def run(self, task: Callable[[], T]) -> T:
         """Runs a whole step."""
         return task()
@@ -39,6 +46,13 @@ class Engine:
         return result
 
 
+@dataclass
+class _Calls:
+    shapes: list[Any]
+    count: int = 0
+    trace: Trace | None = None
+
+
 class Lanes(Engine):
     """Inference and learning side by side, each on half of PyTorch's threads.
 
@@ -47,9 +61,8 @@ class Lanes(Engine):
 
     def __init__(self, device: torch.device) -> None:
         super().__init__(device)
-        self._threads = self._calls = 0
-        self._signature: list[Any] = []
-        self._trace: Trace | None = None
+        self._threads = 0
+        self._sorts: dict[tuple[Any, ...], _Calls] = {}
         self._lanes: list[ThreadPoolExecutor] = []
 
     def _share(self, threads: int) -> None:
@@ -63,12 +76,21 @@ class Lanes(Engine):
         return function(*arguments)
 
     def infer(self, function: Callable[..., T], *arguments: Any) -> T:
-        if (shapes := signature(arguments)) != self._signature:
-            self._signature, self._calls, self._trace = shapes, 0, None
-        self._calls += 1
-        if self._calls == _TRACE_AT:
-            self._trace = Trace(function, arguments)
-        return function(*arguments) if self._trace is None else self._trace.replay(arguments)
+        with torch.inference_mode():
+            return self._traced(_TRACE_INFERENCE_AT, function, arguments)
+
+    def forward(self, function: Callable[..., T], *arguments: Any) -> T:
+        return self._traced(_TRACE_LEARNING_AT, function, arguments)
+
+    def _traced(self, patience: int, function: Callable[..., T], arguments: Any) -> T:
+        shapes = signature(arguments)
+        sort = sort_of(function, shapes)
+        if (calls := self._sorts.get(sort)) is None or calls.shapes != shapes:
+            calls = self._sorts[sort] = _Calls(shapes)
+        calls.count += 1
+        if calls.count == patience:
+            calls.trace = Trace(function, arguments)
+        return function(*arguments) if calls.trace is None else calls.trace.replay(arguments)
 
     def run(self, task: Callable[[], T]) -> T:
         if (threads := torch.get_num_threads()) != self._threads:
@@ -106,9 +128,8 @@ class Graphs(Engine):
         self._has_bfloat16 = torch.cuda.get_device_capability(device) >= (8, 0)
 
     def call(self, precision: torch.dtype, function: Callable[..., T], *arguments: Any) -> T:
-        # A new size of frame replaces its graph, while each sort of batch keeps its own.
         shapes = signature(arguments)
-        key = function.__name__, *(type(leaf) if isinstance(leaf, torch.Size) else leaf for leaf in shapes)
+        key = sort_of(function, shapes)
         if key not in self._graphs or self._graphs[key][0] != shapes:
             if precision == torch.bfloat16 and not self._has_bfloat16:
                 precision = torch.float32

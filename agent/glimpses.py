@@ -31,7 +31,7 @@ class Glimpses(NamedTuple):
 
 def to_bytes(pictures: Tensor) -> np.ndarray:
     """Values from 0 to 1 as uint8 on the host."""
-    return (pictures * 255 + 0.5).to(torch.uint8).cpu().numpy()
+    return (pictures * 255).add_(0.5).int().to(torch.uint8).cpu().numpy()
 
 
 def cut_glimpse(last: Sight, sight: Sight, paces: tuple[float, float], rng: np.random.Generator) -> Arrays:

@@ -26,9 +26,9 @@ class Inertia(nn.Module):
         super().__init__()
         self.gain = nn.Parameter(torch.zeros(()))
 
-    def pull(self, gap: Tensor) -> Tensor:
-        """What to add to the measured velocity."""
-        return gap[:, :2] * _belief(gap) * (0.75 * torch.sigmoid(3 * self.gain - 3))
+    def lean(self) -> Tensor:
+        """The share of the believed gap that is added to the measured velocity."""
+        return 0.75 * torch.sigmoid(3 * self.gain - 3)
 
     def forward(self, last: Course, measured: Tensor, pace: Tensor, settled: Tensor) -> Course:
         """`settled` is 0 unless the last frame had a velocity too."""
@@ -37,18 +37,18 @@ class Inertia(nn.Module):
         sparse = gap[..., ::3, ::3]
         gap = gap - affine_field(fit_affine(sparse, torch.ones_like(sparse[:, :1]), (0.5,)), gap)  # Cameras shake.
         gap = torch.cat([gap, energy(dilate(measured) + dilate(-measured))], 1)
-        trend = (trend - gap[:, :2] * _belief(gap) * _TREND_RATE) * settled
-        return Course(measured + self.pull(gap).detach(), trend, gap)
+        believed = _believed(gap)
+        return Course(measured + believed * self.lean().detach(), (trend - believed * _TREND_RATE) * settled, gap)
 
 
-def _belief(gap: Tensor) -> Tensor:
-    """A large gap is a real change, and at a border the past may be another thing's."""
-    return 1 / (1 + 2 * energy(gap[:, :2]) + 0.6 * gap[:, 2:])
+def _believed(gap: Tensor) -> Tensor:
+    """The part of a gap that is taken for noise. A large one is real, and a border's past may be another thing's."""
+    return gap[:, :2] / (1 + 2 * energy(gap[:, :2]) + 0.6 * gap[:, 2:])
 
 
 def inertia_error(inertia: Inertia, gap: Tensor, next_gap: Tensor, measure: Tensor) -> Tensor:
     """How far the steadied velocity is from the next frame's, whose noise is its own.
 
-    `next_gap` lies on this frame's grid, and is what it would have been with no pull in this frame.
+    `next_gap` lies on this frame's grid, and is what it would have been with no lean in this frame.
     """
-    return weighted_mean(length(next_gap + inertia.pull(gap), 0.02).clamp(max=1), measure)
+    return weighted_mean(length(next_gap + _believed(gap) * inertia.lean(), 0.02).clamp(max=1), measure)

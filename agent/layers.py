@@ -67,15 +67,17 @@ class Trunk(nn.Module):
 
     def forward(self, *inputs: Tensor) -> Tensor:
         n, _, height, width = inputs[0].shape
-        total: Tensor = self.bias
+        total: Tensor | None = None
         for entry, field in zip(self.entries, inputs, strict=True):
             cells, weight = field.flatten(2).mT, entry.expand(n, -1, -1)
-            if (repeat := width // field.shape[-1]) == 1:
-                total = torch.baddbmm(total, cells, weight)
-            else:
-                coarse = torch.bmm(cells, weight).view(n * height // repeat, 1, width // repeat, 1, -1)
-                total = total.view(len(coarse), repeat, width // repeat, repeat, -1) + coarse
-                total = total.view(n, height * width, -1)
+            if total is None:
+                total = torch.baddbmm(self.bias, cells, weight)
+            elif (repeat := width // field.shape[-1]) == 1:
+                total.baddbmm_(cells.to(total.dtype), weight.to(total.dtype))
+            else:  # Repeating the weights widens each row, and adding whole rows is fast in both passes.
+                rows = torch.bmm(cells, torch.cat([weight] * repeat, 2)).view(n * height // repeat, 1, -1)
+                total = (total.view(len(rows), repeat, -1) + rows).view(n, height * width, -1)
+        assert total is not None
         hidden = F.leaky_relu(total, LEAK).view(n, height, width, -1).permute(0, 3, 1, 2)
         for layer in self.layers:
             hidden = hidden + layer(hidden)

@@ -65,7 +65,7 @@ class Learner:
 
     def differentiate(self, batch: Batch) -> tuple[Tensor, Tensor, Kinds, Baton]:
         with torch.enable_grad():
-            loss, verdict, baton = judge(self._networks.student, batch)
+            loss, verdict, baton = self._engine.forward(judge, self._networks.student, batch)
         self.optimiser.differentiate(loss)
         return torch.stack([verdict.losses[name].detach() for name in LOSSES]), verdict.means, verdict.kinds, baton
 

@@ -1,5 +1,7 @@
 """Perception over time: cuts, repeated frames and uneven timing."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -31,23 +33,28 @@ class Observer:
     def cut(self) -> None:
         self._last = None
 
-    def observe(self, frame: np.ndarray, time: float | None, transport: Transport) -> Observation:
+    def admit(self, frame: np.ndarray, time: float | None, transport: Transport) -> Callable[[], Observation]:
+        """Does the short steps that need the GIL. What it returns does the rest, and may run beside other work."""
         follows = self._last is not None
         previous, last = self._last or (None, blank(frame.shape[0], frame.shape[1], self._engine.device))
         self._repeats = self._repeats + 1 if previous is not None and np.array_equal(frame, previous) else 0
         if 0 < self._repeats <= _STUTTERS and last.sight.age > 1:
-            return Observation(last, _unmoved(last), (0, 0))
+            return partial(Observation, last, _unmoved(last), (0, 0))
 
         pace = self._clock.pace(time, follows=follows)
         if pace != 1:  # Surprise is measured against the forecast for the time that really passed.
             forecast = render(last.sight.pictures, last.outlook.plan, pace).clamp(0, 1)
             last = last._replace(outlook=last.outlook._replace(forecast=forecast))
         inputs = torch.from_numpy(frame), torch.tensor(pace), torch.tensor(float(not self._repeats))
-        percept = self._engine.infer(perceive, self._network, transport, last, *inputs)
-        self._last = frame, percept
-        paces = self._pace, 0 if self._repeats else pace
-        self._pace = paces[1]
-        return Observation(last, percept, paces)
+
+        def observe() -> Observation:
+            percept = self._engine.infer(perceive, self._network, transport, last, *inputs)
+            self._last = frame, percept
+            paces = self._pace, 0 if self._repeats else pace
+            self._pace = paces[1]
+            return Observation(last, percept, paces)
+
+        return observe
 
 
 def _unmoved(percept: Percept) -> Percept:

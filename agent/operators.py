@@ -12,6 +12,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+_RUN = 20  # Cells. A longer run wastes more products, and a shorter one makes the matrices too small to be fast.
+
 
 @contextmanager
 def full_precision() -> Iterator[None]:
@@ -94,34 +96,46 @@ def neighbours(field: Tensor, reach: int) -> list[Tensor]:
     return [wide[..., y : y + height, x : x + width] for y, x in corners]
 
 
+def square(field: Tensor) -> list[Tensor]:
+    """The field as seen from the nine cells of a 3 × 3 square, row by row."""
+    (height, width), wide = field.shape[-2:], F.pad(field, (1, 1, 1, 1), "replicate")
+    return [wide[..., y : y + height, x : x + width] for y in range(3) for x in range(3)]
+
+
 def mix(fields: list[Tensor], shares: Tensor) -> Tensor:
     """The sum of K fields, each weighted by its channel of the N×K×H×W `shares`."""
     first, *others = shares.split(1, 1)
     total = fields[0] * first
     for field, share in zip(fields[1:], others, strict=True):
-        total = torch.addcmul(total, field, share)
+        total.addcmul_(field, share)
     return total
 
 
+@full_precision()
 def correlate(now: Tensor, before: Tensor, radius: int) -> Tensor:
     """N×K×H×W: each cell's dot product with the K cells of the square around it, which are zero beyond the border.
 
-    With the rows laid end to end, each offset is one long slice.
+    One matrix product compares a short run of cells with every cell near the run. Its diagonals are the answer.
     """
-    (height, width), side = now.shape[-2:], 2 * radius + 1
-    row = width + 2 * radius
-    line = F.pad(before, (radius, radius, radius, radius + 1)).flatten(2)
-    slices = line.unfold(2, height * row + 2 * radius, row).unfold(3, height * row, 1)
-    products = slices * F.pad(now, (0, 2 * radius)).flatten(2)[:, :, None, None]
-    return products.sum(1).view(-1, side * side, height, row)[..., :width]
+    (n, _, height, width), side = now.shape, 2 * radius + 1
+    runs = -(-width // _RUN)
+    run = -(-width // runs)
+    spare, span = runs * run - width, run + 2 * radius
+    near = F.pad(before, (radius, radius + spare, radius, radius)).unfold(2, side, 1).unfold(3, span, run)
+    cells = F.pad(now, (0, spare)).unflatten(3, (runs, run))
+    products = cells.permute(0, 2, 3, 4, 1) @ near.permute(0, 2, 3, 1, 4, 5).flatten(4)
+    block = run * side * span
+    strides = height * runs * block, span, 1, runs * block, block, side * span + 1
+    diagonals = products.as_strided((n, side, side, height, runs, run), strides)
+    return diagonals.reshape(n, side * side, height, -1)[..., :width]
 
 
-@full_precision()
 def blur(field: Tensor, radius: int) -> Tensor:
     """The mean over a square, with zeros beyond the border."""
-    channels, side = field.shape[1], 2 * radius + 1
-    box = field.new_full((channels, 1, side, side), side**-2)
-    return F.conv2d(field, box, padding=radius, groups=channels)
+    side, field = 2 * radius + 1, F.pad(field, (radius,) * 4)
+    for axis in (2, 3):
+        field = field.unfold(axis, side, 1).movedim(-1, 0).sum(0)
+    return field * side**-2
 
 
 def shrink(field: Tensor, factor: int) -> Tensor:
@@ -133,9 +147,13 @@ def shrink(field: Tensor, factor: int) -> Tensor:
 
 
 def enlarge(field: Tensor, factor: int) -> Tensor:
-    """Bilinear interpolation. `grid_sample` does it several times faster than `interpolate` on a CPU."""
-    n, _, height, width = field.shape
-    return sample(field, _lattice(height * factor, width * factor, field.device)[0].expand(n, -1, -1, -1))
+    """Bilinear interpolation by an even factor. Blending whole rows is several times faster than `interpolate`."""
+    shares = _lattice(factor, 1, field.device)[0][0, 1] / 2 + 0.5
+    field = F.pad(field, (1, 1, 1, 1), "replicate")
+    for _ in range(2):
+        rows = field.mT.contiguous()[..., None, :]
+        field = torch.lerp(rows[:, :, :-1], rows[:, :, 1:], shares).flatten(2, 3)[:, :, factor // 2 : -factor // 2]
+    return field
 
 
 def repeat(field: Tensor, factor: int) -> Tensor:

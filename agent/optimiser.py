@@ -37,18 +37,19 @@ PACES = {
 }
 
 
-def whiten(matrix: Tensor) -> Tensor:
-    """The wide matrix with its singular values all near one another, as in Muon (Jordan et al., 2024).
+def whiten(matrices: list[Tensor]) -> list[Tensor]:
+    """Wide matrices of one height, each with its singular values brought near one another (Muon; Jordan et al., 2024).
 
-    The Newton-Schulz iteration runs on the small Gram matrix. The result's entries are about the size of Adam's.
+    The Newton-Schulz iteration runs on the small Gram matrices. The results' entries are about the size of Adam's.
     """
-    matrix = matrix / (torch.linalg.matrix_norm(matrix) + 1e-9)
-    gram = matrix @ matrix.T
-    total = identity = torch.eye(len(gram), device=gram.device)
-    for _ in range(4):
-        factor = torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315).add_(identity, alpha=3.4445)
-        total, gram = factor @ total, factor @ gram @ factor
-    return total.mul_(0.2 * matrix.shape[1] ** 0.5) @ matrix
+    gram = torch.stack([matrix @ matrix.T for matrix in matrices])
+    norms = gram.diagonal(0, 1, 2).sum(1)[:, None, None] + 1e-18
+    gram, identity = gram / norms, torch.eye(gram.shape[1], device=gram.device)
+    total = identity * norms.rsqrt()
+    for remaining in reversed(range(4)):
+        factor = torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315).add_(identity, alpha=3.4445)
+        total, gram = factor.bmm(total), factor.bmm(gram).bmm(factor) if remaining else gram
+    return [(left * (0.2 * matrix.shape[1] ** 0.5)) @ matrix for left, matrix in zip(total, matrices, strict=True)]
 
 
 def _trained(network: Network, *names: str) -> list[nn.Parameter]:
@@ -91,10 +92,12 @@ class Optimiser:
         return zip(PACES, zip(*(vector.split(sizes) for vector in vectors), strict=True), strict=True)
 
     def _whiten_convolutions(self, name: str, direction: Tensor, mean: Tensor) -> None:
-        sizes = [shape.numel() for shape in self._shapes[name]]
-        for shape, target, source in zip(self._shapes[name], direction.split(sizes), mean.split(sizes), strict=True):
-            if len(shape) == 4:
-                target.copy_(whiten(source.view(shape[0], -1)).flatten())
+        shapes = self._shapes[name]
+        targets, sources = (vector.split([shape.numel() for shape in shapes]) for vector in (direction, mean))
+        for height in {shape[0] for shape in shapes if len(shape) == 4}:
+            alike = [k for k, shape in enumerate(shapes) if len(shape) == 4 and shape[0] == height]
+            for k, matrix in zip(alike, whiten([sources[k].view(height, -1) for k in alike]), strict=True):
+                targets[k].copy_(matrix.flatten())
 
     @torch.no_grad()
     def step(self, rate: float, alertness: float, *, young: bool = False) -> Tensor:

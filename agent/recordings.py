@@ -15,14 +15,25 @@ def signature(arguments: Any) -> list[Any]:
     return [getattr(leaf, "shape", leaf) for leaf in tree_leaves(arguments)]
 
 
+def sort_of(function: Callable[..., Any], shapes: list[Any]) -> tuple[Any, ...]:
+    """Calls of one sort share a place for a recording: each sort of batch keeps its own, and a new size replaces it."""
+    return function.__name__, *(type(leaf) if isinstance(leaf, torch.Size) else leaf for leaf in shapes)
+
+
 def _tensors(arguments: Any) -> list[Tensor]:
     return [leaf for leaf in tree_leaves(arguments) if isinstance(leaf, Tensor)]
 
 
-class _PlainSizes(TorchFunctionMode):
-    """Keeps sizes as numbers while tracing, which would otherwise record their arithmetic as tensor operations."""
+class _Traceable(TorchFunctionMode):
+    """Keeps sizes as numbers, which the tracer would make tensors, and spells out `no_grad`, which it would miss."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._differentiable = torch.is_grad_enabled()
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if self._differentiable and not torch.is_grad_enabled():
+            args = tree_map_only(Tensor, lambda x: x.detach() if x.requires_grad else x, args)
         result = func(*args, **(kwargs or {}))
         return torch.Size(map(int, result)) if isinstance(result, torch.Size) else result
 
@@ -37,14 +48,14 @@ class _Flattened(nn.Module):
 
     def forward(self, *tensors: Tensor) -> tuple[Tensor, ...]:
         values = iter(tensors)
-        with _PlainSizes():
+        with _Traceable():
             result = self._function(*tree_map_only(Tensor, lambda _: next(values), self._arguments))
         leaves, self.structure = tree_flatten(result)
         return tuple(leaves)
 
 
 class Trace:
-    """One call without gradients, for TorchScript's interpreter. It needs no compiler, and gives the same numbers.
+    """One call, for TorchScript's interpreter. It needs no compiler, and gives the same numbers.
 
     A replay never waits for another thread to let go of the GIL.
     """
@@ -56,7 +67,7 @@ class Trace:
         self._structure = module.structure
 
     def replay(self, arguments: Any) -> Any:
-        with torch.inference_mode(), torch.jit.optimized_execution(False):
+        with torch.jit.optimized_execution(False):
             return tree_unflatten(self._script(*_tensors(arguments)), self._structure)
 
 

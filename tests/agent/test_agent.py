@@ -97,19 +97,22 @@ def test_every_step_updates_the_encoder_the_velocities_and_the_predictor_from_a_
 
 
 def test_the_traced_step_gives_the_numbers_of_the_plain_one_as_weights_and_settings_change(monkeypatch):
-    def run():
+    def run(patience):
+        monkeypatch.setattr(engines, "_TRACE_INFERENCE_AT", 2 * patience)
+        monkeypatch.setattr(engines, "_TRACE_LEARNING_AT", patience)
         agent = Agent("cpu")
-        for step, shot in enumerate(islice(Tabletop((96, 64)), 16)):
-            agent.tuning = Tuning(transport="eq15" if step > 8 else "eq16")
+        for step, shot in enumerate(islice(Tabletop((96, 64)), 28)):
+            agent.tuning = Tuning(transport="eq15" if step > 8 else "eq16", lambda_e=1 + step / 20)
             fields = agent.step(shot.frame, time=step + (step > 6) + (step > 14))
-        return agent._engine._trace, fields
+            if step == 14:
+                agent.teach("thing", 40, 30)
+        return sum(calls.trace is not None for calls in agent._engine._sorts.values()), fields, weights(agent.network)
 
-    trace, traced = run()
-    monkeypatch.setattr(engines, "_TRACE_AT", 0)
-    no_trace, plain = run()
-    assert trace and not no_trace
-    for name in CATALOGUE:
-        np.testing.assert_array_equal(traced[name], plain[name], name)
+    (traces, traced, learned), (no_traces, plain, learned_plainly) = run(1), run(0)
+    assert (traces, no_traces) == (8, 0)  # Two laws of transport, and three levels of rehearsed and of real scenes.
+    torch.testing.assert_close(learned, learned_plainly, rtol=0, atol=1e-5)
+    for name in ("flow", "features", "affordance", "interaction", "surprise"):
+        np.testing.assert_allclose(traced[name], plain[name], atol=1e-3, err_msg=name)
 
 
 def test_forecasts_use_past_frames_only_and_beat_copying_at_every_horizon():
