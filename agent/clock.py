@@ -8,7 +8,7 @@ _JITTER = 1.12  # Intervals this close to the usual one are the clock's fault, n
 
 class Clock:
     def __init__(self) -> None:
-        self._intervals: deque[float] = deque(maxlen=15)
+        self._intervals: deque[float] = deque(maxlen=31)
         self._last: float | None = None
 
     def pace(self, time: float | None, *, follows: bool) -> float:

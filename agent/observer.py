@@ -42,19 +42,23 @@ class Observer:
             return partial(Observation, last, _unmoved(last), (0, 0))
 
         pace = self._clock.pace(time, follows=follows)
-        if pace != 1:  # Surprise is measured against the forecast for the time that really passed.
-            forecast = render(last.sight.pictures, last.outlook.plan, pace).clamp(0, 1)
-            last = last._replace(outlook=last.outlook._replace(forecast=forecast))
         inputs = torch.from_numpy(frame), torch.tensor(pace), torch.tensor(float(not self._repeats))
 
         def observe() -> Observation:
-            percept = self._engine.infer(perceive, self._network, transport, last, *inputs)
+            before = last if pace == 1 else _retimed(last, pace)
+            percept = self._engine.infer(perceive, self._network, transport, before, *inputs)
             self._last = frame, percept
             paces = self._pace, 0 if self._repeats else pace
             self._pace = paces[1]
             return Observation(last, percept, paces)
 
         return observe
+
+
+def _retimed(percept: Percept, pace: float) -> Percept:
+    """Surprise is measured against the forecast for the time that really passed."""
+    forecast = render(percept.sight.pictures, percept.outlook.plan, pace).clamp(0, 1)
+    return percept._replace(outlook=percept.outlook._replace(forecast=forecast))
 
 
 def _unmoved(percept: Percept) -> Percept:

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from .network import Network
 
 MOMENTUM, MEMORY = 0.9, 0.995
-_YOUNG_GAIN = 3
+_YOUNG_GAIN = 2.5
 _LEASH = 2.5  # A further tether on a flow that started well trained. Rehearsals' small biases would add up without it.
 
 

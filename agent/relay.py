@@ -19,6 +19,7 @@ from .rehearsal import Rehearsal, perform
 from .velocity import Refined
 
 LEVELS = COARSE, MIDDLE, FINE = 0, 1, 2
+_RESTRAINT = 2e-3
 _DEPTHS = (4, 2, 1)  # Of the encoder, that each level reads.
 _REAL_WEIGHT = 0.1  # Against a rehearsal. Real frames cannot show the truth, and at full weight they spoil good flow.
 
@@ -69,6 +70,11 @@ def _colour_term(scene: Real, flow: Tensor) -> dict[str, Tensor]:
     return {"A": weighted_mean(error, in_frame(flow.detach()) * (since > 0))}
 
 
+def _restraint(hidden: Tensor) -> Tensor:
+    """A young flow's long steps can drive a refiner's choice to a certainty, from which no gradient leads back."""
+    return _RESTRAINT * hidden.float().square().mean()
+
+
 def run_leg(
     network: Network, start: Rehearsal | Glimpses | Baton, levels: tuple[int, ...]
 ) -> tuple[list[dict[str, Tensor]], Baton]:
@@ -76,23 +82,27 @@ def run_leg(
     scene, refined = start if isinstance(start, Baton) else _begin(start)
     encoding = network.encoder(scene.pair, _DEPTHS[levels[0]])
     before, now = encoding.rows(slice(1)), encoding.rows(slice(1, 2))
-    errors, groups, flow = [], {}, None
+    errors, groups, flow, refiners = [], {}, None, []
     if COARSE in levels:
         coarse = network.velocities.coarse(now, before)
         refined, groups = coarse.r8, {1: coarse.r8.velocity, 2: coarse.m16.velocity}
         errors.append(partial(coarse_error, coarse))
+        refiners.append(refined)
     assert refined is not None
     if MIDDLE in levels:
         refined = network.velocities.middle(now, before, refined, scene.camera)
         groups[0] = refined.velocity
         errors.append(partial(middle_error, refined))
+        refiners.append(refined)
     if FINE in levels:
         fine = network.velocities.fine(now, before, refined, scene.camera)
         flow = fine.flow
         errors.append(partial(fine_error, fine))
+        refiners.append(fine.r2)
     baton = Baton(scene, Refined._make(x.detach() for x in refined))
+    restraints = [{"scale": _restraint(refiner.hidden)} for refiner in refiners if levels == LEVELS]
     if isinstance(scene, Rehearsed):
-        return [{"rehearsal": error(scene.truth)} for error in errors], baton
+        return [*restraints, *({"rehearsal": error(scene.truth)} for error in errors)], baton
     terms = [_group_terms(now, before, index, velocity, scene.pace[0] > 0) for index, velocity in groups.items()]
     terms += [] if flow is None else [_colour_term(scene, flow)]
-    return [{name: _REAL_WEIGHT * value for name, value in term.items()} for term in terms], baton
+    return [*restraints, *({name: _REAL_WEIGHT * value for name, value in term.items()} for term in terms)], baton

@@ -3,11 +3,11 @@
 Of the forecasts made in each clip's second half: PSNR of the mean squared error, and SSIM where things move.
 
 even     every frame
-dropped  a random 30% of the frames never arrive. Forecasts are scored against those that do. The agents get
-         timestamps, and DIS's flow is divided by the number of frame periods that it spans
+dropped  a random 30% of the frames never arrive. The agents get timestamps, and DIS's flow is divided by the
+         number of frame periods that it spans. A forecast is scored against the frame that it is for, arrived or not
 """
 
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial
 
@@ -57,20 +57,17 @@ def forecast_scores(
     """Each method's figures at each horizon. `numbers` picks the frames that arrive, with timestamps."""
     timed = numbers is not None
     numbers = range(len(frames)) if numbers is None else numbers
-    arrived, half = [frames[number] for number in numbers], len(numbers) // 2
     tallies = {k: Tally() for k in horizons}
-    pending: dict[int, deque[tuple[int, dict[str, np.ndarray]]]] = {k: deque() for k in horizons}
-    for index, frame in enumerate(arrived):
-        for k, queue in pending.items():
-            if queue and queue[0][0] == index:
-                tallies[k].add(queue.popleft()[1], frame, moving_region(arrived[index - 1], frame))
-        time = numbers[index] * _PERIOD if timed else None
-        results = {name: step(frame, time=time) for name, step in steps.items()}
-        if index >= half and (wanted := [k for k in horizons if index + k < len(arrived)]):
-            flow = dis(arrived[index - 1], frame) / (numbers[index] - numbers[index - 1])
+    for index, number in enumerate(numbers):
+        frame, last = frames[number], numbers[index - 1]
+        results = {name: step(frame, time=number * _PERIOD if timed else None) for name, step in steps.items()}
+        if index >= len(numbers) // 2 and (wanted := [k for k in horizons if number + k < len(frames)]):
+            flow = dis(frames[last], frame) / (number - last)
             for k in wanted:
                 ours = {name: fields[prediction_name(k)] for name, fields in results.items()}
-                pending[k].append((index + k, ours | {"DIS": extrapolate(frame, k * flow), "copy": frame}))
+                before, truth = frames[number + k - 1], frames[number + k]
+                forecasts = ours | {"DIS": extrapolate(frame, k * flow), "copy": frame}
+                tallies[k].add(forecasts, truth, moving_region(before, truth))
     return {k: tally.figures() for k, tally in tallies.items()}
 
 

@@ -51,6 +51,7 @@ def live(server: Server, camera: subprocess.Popen[bytes], seconds: float) -> Non
     with server.socket(f"cam/ws?fields={LIVE_FIELDS}") as client:
         watch(client, 2)
         rate = step_rate(server, "cam", lambda: ages.append(watch(client, seconds)))
+        in_worker = server.status("cam")["latency_ms"]
         megabytes = usage(server.processes())["MB"]
         camera.send_signal(signal.SIGSTOP)
         frozen = last = time.monotonic()
@@ -64,6 +65,7 @@ def live(server: Server, camera: subprocess.Popen[bytes], seconds: float) -> Non
         "messages/s": len(ages[0]) / seconds,
         "median ms": float(np.median(ages[0])),
         "p95 ms": float(np.percentile(ages[0], 95)),
+        "ms from worker to client": float(ages[0][-round(3 * rate) :].mean()) - in_worker,  # The status covers 3 s.
         "ms to stop after a freeze": 1000 * (last - frozen),
         "MB in all": megabytes,
     }

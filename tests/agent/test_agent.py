@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ownflow.agent import CATALOGUE, Agent, Tuning, engines, pick_device
+from ownflow.agent.network import Network
 from ownflow.agent.scenes import Cutouts, Tabletop
 from ownflow.agent.scenes.cutouts import pattern
 
@@ -240,6 +241,19 @@ def test_from_random_weights_flow_and_forecast_improve_on_the_demo_and_no_field_
         assert array.std((0, 1)).max() > 1e-3, name
     for (name, a), (other, b) in combinations(maps.items(), 2):
         assert a.shape != b.shape or not np.allclose(a, b, atol=0.01), (name, other)
+
+
+def test_a_young_flow_comes_back_from_choices_that_have_saturated():
+    network, shots = Network(), list(islice(Cutouts((96, 64)), 40))
+    refiner, sizes = network.velocities.refine4, []
+    refiner.trunk.bias.data += 50
+    agent = Agent("cpu", network=network)
+    agent._learner._networks.student.velocities.refine4.register_forward_hook(
+        lambda _, __, refined: sizes.append(refined.hidden.detach().square().mean().sqrt())
+    )
+    for shot in shots:
+        agent.step(shot.frame)
+    assert sizes[0] > 50 and max(sizes[-3:]) < sizes[0] / 5
 
 
 def test_the_start_weights_beat_random_ones_from_the_first_pair():

@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -52,6 +53,20 @@ def test_splat_drops_each_point_where_it_is_going():
 
 def test_shrinking_and_enlarging_keep_cell_centres_aligned():
     assert_close(operators.enlarge(operators.shrink(field(X, Y), 4), 4), field(X, Y))
+
+
+def noise(height, width):
+    return torch.randn(2, 3, height, width, generator=torch.Generator().manual_seed(height * width))
+
+
+@given(st.integers(1, 9), st.integers(1, 50), st.sampled_from([2, 4]))
+def test_the_fast_operators_give_the_textbook_results(height, width, size):
+    now = noise(height, width)
+    before, side = now.flip(0), 2 * size + 1
+    torch.testing.assert_close(operators.enlarge(now, size), F.interpolate(now, scale_factor=size, mode="bilinear"))
+    torch.testing.assert_close(operators.blur(now, size), F.avg_pool2d(F.pad(now, (size,) * 4), side, 1))
+    squares = F.unfold(before, side, padding=size).view(2, 3, side * side, height, width)
+    torch.testing.assert_close(operators.correlate(now, before, size), (squares * now[:, :, None]).sum(1))
 
 
 @given(speeds, speeds)

@@ -64,7 +64,8 @@ def test_dropped_frames_come_with_their_times_and_only_the_second_half_counts():
 
     figures = prediction.forecast_scores(SLIDING, {"ours": step}, numbers=numbers)[1]
     assert times == pytest.approx(np.divide(numbers, 30))
-    assert figures["ours dB"] == pytest.approx(psnr(squared_error(SLIDING[0], SLIDING[2])))
+    assert figures["ours dB"] == pytest.approx(psnr(squared_error(SLIDING[0], SLIDING[1])))
+    assert figures["DIS dB"] > figures["copy dB"] + 5  # Its flow spans two periods, and its forecast one.
 
 
 def test_each_event_shows_on_the_frame_that_bears_its_name():
