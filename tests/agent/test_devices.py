@@ -13,6 +13,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from ownflow.agent import Agent, Tuning
 from ownflow.agent.engines import Engine
 from ownflow.agent.learner import REAL_EVERY, Learner
+from ownflow.agent.learning import judge
 from ownflow.agent.network import Network, Networks
 from ownflow.agent.perception import blank, perceive
 from ownflow.agent.relay import LEVELS
@@ -97,6 +98,18 @@ def test_mixed_precision_keeps_results_in_float32_and_close(warm):
             results = agent._learner.differentiate(batch)
         assert {x.dtype for x in tree_leaves(results[:3])} == {torch.float32}
         torch.testing.assert_close(results[0], losses, rtol=0.2, atol=0.05)
+
+
+@pytest.mark.filterwarnings("ignore:Dynamo detected a call")  # To a cached function, whose body it traces instead.
+def test_the_compiler_takes_inference_and_the_losses_as_one_graph_each(warm):
+    agent, frame, batches = warm
+    one = torch.ones(())
+    for function, *arguments in (
+        (perceive, agent.network, "eq16", blank(64, 96, agent.device), frame, one, one),
+        (judge, agent._learner._networks.student, batches[0]),
+    ):
+        compiled = torch.compile(function, fullgraph=True, dynamic=False, backend="eager")
+        torch.testing.assert_close(tree_leaves(compiled(*arguments)), tree_leaves(function(*arguments)))
 
 
 def check(*arguments):
