@@ -15,6 +15,7 @@ from .tuning import Transport
 
 _REACH = 3  # Cells between the two points that are compared, which clears the blur of a border.
 _LIVELIER = (1.8, 2.6)  # A part that moves this many times as often as another leads it, wherever they touch.
+_IDLE = 0.25  # Less agency counts as this much, so that one seldom-moved thing never leads another.
 _REACTION = 0.4  # The actor is marked too, this much as strongly.
 _FADE_ON, _FADE_OFF = 0.008, 0.12  # Eq. 15's repair γ: per step, on the thing and off it.
 
@@ -66,8 +67,8 @@ def find_contacts(drift: Tensor, before: Tensor, things: Tensor, agency: Tensor,
     unlike = both * (1 - alike)
     joined = unlike * _ramp(speed, 0.4, 0.8) * (1 - _ramp(length(v - their_v) / speed, 0.25, 0.5))
     heading = away(v) / speed
-    led = _ramp(their_agency / (own_agency + 1e-3), *_LIVELIER)
-    leads = _ramp(own_agency / (their_agency + 1e-3), *_LIVELIER)
+    led = _ramp(their_agency / own_agency.clamp(min=_IDLE), *_LIVELIER)
+    leads = _ramp(own_agency / their_agency.clamp(min=_IDLE), *_LIVELIER)
     pushed, pushes = _ramp(heading, 0.3, 0.7) * (1 - leads), _ramp(-heading, 0.3, 0.7) * (1 - led)
     carried = joined * (1 - _ramp(heading, 0.0, 0.4)) * led
     # Within one part a strike must be harder, since it may be only an error in the flow of a single thing.

@@ -11,11 +11,31 @@ from torch import Tensor
 from .operators import blur, resize, solve_three
 from .regions import components
 
+_BINS = 10  # Along each of three axes of colour.
+_SURROUNDINGS = 6  # Cells.
+
+
+def colour_odds(beliefs: Tensor, colour: Tensor) -> Tensor:
+    """1×L×H×W log-odds from this frame alone: is a cell near a label more like its surest cells, or like those around?
+
+    The read-out learns from motion, which misses a planted leg and takes in a wake.
+    """
+    red, green, blue = colour[0].flatten(1)
+    axes = torch.stack([((red + green + blue) / 3).sqrt(), (red - green) * 3 + 0.5, (blue - green) * 3 + 0.5])
+    light, warm, cold = (axes * _BINS).long().clamp(0, _BINS - 1)
+    bins = (light * _BINS + warm) * _BINS + cold
+    near = (blur(beliefs, _SURROUNDINGS) * 20).clamp(max=1)
+    weights = torch.cat([beliefs**3, (1 - beliefs) * near]).flatten(2)
+    counts = weights.new_zeros(*weights.shape[:2], _BINS**3).index_add_(2, bins, weights)
+    within, around = (counts / (counts.sum(2, keepdim=True) + 1) + 0.002).log()
+    return near * (1.2 * (within - around).clamp(-2.5, 2.5) - 0.2)[:, bins].view_as(near)
+
 
 def outline(odds: Tensor, picture: Tensor, glance: Tensor) -> Tensor:
     """H×W label indices. Near a border, a guided filter lets the pixel's own colour decide its side."""
+    colour = F.avg_pool2d(glance, 2)
+    beliefs = (odds + colour_odds(odds.sigmoid(), colour)).sigmoid()
     # A thing that could be either of two labels is still not background.
-    beliefs, colour = odds.sigmoid(), F.avg_pool2d(glance, 2)
     cover, which = beliefs.sum(1, keepdim=True).clamp(max=1), blur(beliefs, 2).argmax(1, keepdim=True)
     products = (colour[:, :, None] * torch.cat([colour, cover], 1)[:, None]).flatten(1, 2)
     means = blur(torch.cat([colour, cover, products], 1), 1) / blur(torch.ones_like(cover), 1)

@@ -44,8 +44,9 @@ def test_the_livelier_of_two_things_that_move_side_by_side_carries_the_other():
     assert (carried * LEFT).max() == 0
 
 
-def test_a_somewhat_livelier_thing_can_still_be_pushed():
-    pushed = source((EAST, EAST), (EAST, EAST), agency=LEFT + 1.6 * RIGHT)
+@pytest.mark.parametrize(("behind", "ahead"), [(0.5, 0.8), (0.05, 0.2)], ids=["somewhat livelier", "both idle"])
+def test_a_livelier_thing_can_still_be_pushed(behind, ahead):
+    pushed = source((EAST, EAST), (EAST, EAST), agency=behind * LEFT + ahead * RIGHT)
     assert pushed[1, 0] > 2 * pushed[0, 1]
 
 
