@@ -148,7 +148,7 @@ def shrink(field: Tensor, factor: int) -> Tensor:
 
 def enlarge(field: Tensor, factor: int) -> Tensor:
     """Bilinear interpolation by an even factor. Blending whole rows is several times faster than `interpolate`."""
-    shares = _lattice(factor, 1, field.device)[0][0, 1] / 2 + 0.5
+    shares = torch.linspace(0.5 / factor, 1 - 0.5 / factor, factor, device=field.device)[:, None]
     field = F.pad(field, (1, 1, 1, 1), "replicate")
     for _ in range(2):
         rows = field.mT.contiguous()[..., None, :]

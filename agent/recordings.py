@@ -1,5 +1,6 @@
 """A call of a pure function with fixed shapes, recorded once and replayed without Python."""
 
+import threading
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -8,6 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_map_only, tree_unflatten
+
+_TRACING = threading.Lock()  # The tracer and the warning filters keep global state, and both lanes trace.
 
 
 def signature(arguments: Any) -> list[Any]:
@@ -62,7 +65,7 @@ class Trace:
 
     def __init__(self, function: Callable[..., Any], arguments: Any) -> None:
         module, examples = _Flattened(function, arguments), tuple(x.clone() for x in _tensors(arguments))
-        with warnings.catch_warnings(action="ignore"):  # That sizes become constants, and that the API is deprecated.
+        with _TRACING, warnings.catch_warnings(action="ignore"):  # Of constant sizes, and of the API's deprecation.
             self._script = torch.jit.trace(module, examples, check_trace=False)
         self._structure = module.structure
 
