@@ -58,7 +58,7 @@ class _Flattened(nn.Module):
 
 
 class Trace:
-    """One call, for TorchScript's interpreter. It needs no compiler, and gives the same numbers.
+    """One call, for TorchScript's interpreter. It needs no compiler, and only its gradients round differently.
 
     A replay never waits for another thread to let go of the GIL.
     """

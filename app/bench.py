@@ -18,7 +18,7 @@ from ownflow.agent.scenes import Cutouts, Shot, Tabletop
 from .baselines import FLOW_BASELINES, end_point_error, grey, psnr, squared_error, yardstick
 from .errors import UserError
 
-_STEP_FIELDS = ("flow", "features", "affordance", "prediction")
+STEP_FIELDS = ("flow", "features", "affordance", "prediction")
 _WARM_UP = 15  # Frames that are neither timed nor scored: the first steps allocate, and record the step.
 _BLOCK = 10  # The learner and the yardstick take turns in blocks, so that both meet the same load.
 _SCENES = {"Table-top": Tabletop, "Cut-outs": Cutouts}
@@ -37,14 +37,14 @@ def measure(agent: Agent, scene: Iterator[Shot], frames: int) -> Measurements:
     found = Measurements()
     for last in islice(scene, _WARM_UP):
         fields = agent.step(last.frame)
-        arrays = {name: fields[name] for name in _STEP_FIELDS}
+        arrays = {name: fields[name] for name in STEP_FIELDS}
     for done in range(0, frames, _BLOCK):
         shots = [last, *islice(scene, min(_BLOCK, frames - done))]
         results = [arrays]
         for shot in shots[1:]:
             start = perf_counter()
             fields = agent.step(shot.frame)
-            results.append({name: fields[name] for name in _STEP_FIELDS})
+            results.append({name: fields[name] for name in STEP_FIELDS})
             found.seconds["ownflow"].append(perf_counter() - start)
         for a, b in pairwise([grey(shot.frame) for shot in shots]):
             start = perf_counter()

@@ -10,11 +10,11 @@ import cv2
 
 from ownflow.agent.scenes import Cutouts
 from ownflow.agent.scenes.stage import Size
+from ownflow.app.bench import STEP_FIELDS
 
 from .harness import Options, Table, maker
 
 SIZES = ((160, 120), (320, 240), (640, 480), (1012, 759), (1920, 1080))  # The fourth has ten times the second's pixels.
-_FIELDS = ("flow", "features", "affordance", "prediction")
 _WARM_UP = 8
 
 
@@ -24,7 +24,7 @@ def cost(device: str, size: Size, frames: int) -> dict[str, float]:
         frame = cv2.resize(shot.frame, size, interpolation=cv2.INTER_CUBIC)
         start = perf_counter()
         fields = agent.step(frame)
-        for name in _FIELDS:
+        for name in STEP_FIELDS:
             fields[name]
         seconds.append(perf_counter() - start)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024  # Linux counts in KiB.

@@ -98,9 +98,9 @@ def test_every_step_updates_the_encoder_the_velocities_and_the_predictor_from_a_
 
 
 def test_the_traced_step_gives_the_numbers_of_the_plain_one_as_weights_and_settings_change(monkeypatch):
-    def run(patience):
-        monkeypatch.setattr(engines, "_TRACE_INFERENCE_AT", 2 * patience)
-        monkeypatch.setattr(engines, "_TRACE_LEARNING_AT", patience)
+    def run(inference, learning):
+        monkeypatch.setattr(engines, "_TRACE_INFERENCE_AT", inference)
+        monkeypatch.setattr(engines, "_TRACE_LEARNING_AT", learning)
         agent = Agent("cpu")
         for step, shot in enumerate(islice(Tabletop((96, 64)), 28)):
             agent.tuning = Tuning(transport="eq15" if step > 8 else "eq16", lambda_e=1 + step / 20)
@@ -109,8 +109,13 @@ def test_the_traced_step_gives_the_numbers_of_the_plain_one_as_weights_and_setti
                 agent.teach("thing", 40, 30)
         return sum(calls.trace is not None for calls in agent._engine._sorts.values()), fields, weights(agent.network)
 
-    (traces, traced, learned), (no_traces, plain, learned_plainly) = run(1), run(0)
-    assert (traces, no_traces) == (8, 0)  # Two laws of transport, and three levels of rehearsed and of real scenes.
+    (traces, traced, _), (no_traces, plain, learned_plainly) = run(2, 0), run(0, 0)
+    assert (traces, no_traces) == (2, 0)  # One for each law of transport.
+    for name in CATALOGUE:
+        np.testing.assert_array_equal(traced[name], plain[name], name)
+
+    traces, traced, learned = run(0, 1)  # Gradients through a trace differ in their last bits.
+    assert traces == 6  # Three levels, of rehearsed and of real scenes.
     torch.testing.assert_close(learned, learned_plainly, rtol=0, atol=1e-5)
     for name in ("flow", "features", "affordance", "interaction", "surprise"):
         np.testing.assert_allclose(traced[name], plain[name], atol=1e-3, err_msg=name)
