@@ -37,6 +37,21 @@ def test_a_wrong_address_falls_back_or_says_what_is_wrong(view, paused):
     expect(viewer.button("Open demo")).to_be_visible()
 
 
+def test_a_new_address_wins_over_a_change_that_is_waiting_to_be_written(view, paused):
+    page = view().wait_drawn("flow").page
+
+    # The wait ends while the page is busy, so the write is due before the new address's event.
+    page.evaluate("""() => {
+        document.querySelector("#rail input:not(:checked)").click();
+        setTimeout(() => {
+            for (const until = performance.now() + 300; performance.now() < until; );
+        }, 100);
+        setTimeout(() => (location.hash = "stream=gone"), 120);
+    }""")
+
+    expect(page.locator("#notice h2")).to_have_text("There is no camera called “gone”")
+
+
 def test_signing_in_and_out(tab, server, paused, refusals):
     viewer = tab().go()
     page = viewer.page

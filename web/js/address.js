@@ -35,19 +35,27 @@ function takeToken() {
 }
 
 export function followAddress(store, onToken) {
+  let known;
   const load = () => {
     const token = takeToken();
+    known = location.hash;
     store.set(read());
     return token ? onToken(token) : null;
   };
   const loaded = load();
   addEventListener("hashchange", load);
 
+  // A new address shows in `location` before its event arrives, and must not be overwritten meanwhile.
+  const save = (address) => {
+    if (location.hash !== known) return;
+    history.replaceState(null, "", address);
+    known = location.hash;
+  };
   // Browsers limit how often the address may change, and a slider changes the view many times a second.
   let timer;
   store.watch(write, (address) => {
     clearTimeout(timer);
-    timer = setTimeout(() => history.replaceState(null, "", address), 150);
+    timer = setTimeout(save, 150, address);
   });
   return loaded;
 }
