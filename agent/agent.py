@@ -71,9 +71,9 @@ class Agent:
 
     def _step(self, frame: np.ndarray, learn: bool, time: float | None) -> Fields:
         learner, experience = self._learner, self._learner.experience
-        observe = self._observer.admit(prepared(frame, self._ignored), time, self.tuning.transport)
-        study, alongside = partial(learner.study, self.tuning), learn and bool(experience)
-        observation = self._engine.both(observe, study) if alongside else observe()
+        study = partial(learner.study, self.tuning)
+        beside = [study] if learn and experience else []
+        observation = self._observer.observe(prepared(frame, self._ignored), time, self.tuning.transport, *beside)
         fields = Fields(frame, observation.percept, self._teacher.rows(), self.labels, self._ignored)
         if not all(map(math.isfinite, fields.summary.values())):
             self.cut()
@@ -81,7 +81,7 @@ class Agent:
         self._health.record(fields.summary)
         if learn:
             experience.offer(observation, fields)
-            if not alongside:
+            if not beside:
                 study()
             learner.commit()
         else:
@@ -131,6 +131,7 @@ class Agent:
         else:
             experience.forget_names()
         self._teacher.refit(index)
+        self._learner.attend()
 
     def undo(self) -> None:
         """Takes back the last click."""

@@ -47,7 +47,7 @@ class Appearance(nn.Module):
         self.stem = Layer(12, WIDTHS[0])
         steps = list(pairwise(WIDTHS))
         self.down = nn.ModuleList(nn.Sequential(Layer(a, b, stride=2), Layer(b, b)) for a, b in steps)
-        self.up = nn.ModuleList(Trunk((a, b), a, (1,)) for a, b in reversed(steps))
+        self.up = nn.ModuleList(Trunk((a, b), a, (1,) if a > WIDTHS[0] else ()) for a, b in reversed(steps))
         self.head = Head(WIDTHS[0], FEATURES)
 
     def forward(self, picture: Tensor) -> Tensor:

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from .operators import gradient, warp
+from .operators import dot, gradient, shrink, warp
 
 
 def material_derivative(now: Tensor, before: Tensor, velocity: Tensor) -> Tensor:
@@ -17,12 +17,15 @@ def transport_residual(now: Tensor, before: Tensor, velocity: Tensor) -> Tensor:
     return now - warp(before, velocity)
 
 
-def normal_equations(now: Tensor, before: Tensor) -> Tensor:
-    """Eq. 11's m equations in two unknowns, as five channels: ∇φᵀ∇φ (xx, xy, yy) and −∇φᵀ∂tφ (x, y)."""
+def normal_equations(now: Tensor, before: Tensor, fold: int = 1) -> Tensor:
+    """Eq. 11's m equations in two unknowns, as five channels: ∇φᵀ∇φ (xx, xy, yy) and −∇φᵀ∂tφ (x, y).
+
+    They are averaged over blocks of `fold` × `fold` cells.
+    """
     dx, dy = gradient(torch.lerp(now, before, 0.5))
     change = before - now
     products = ((dx, dx), (dx, dy), (dy, dy), (dx, change), (dy, change))
-    return torch.stack([(a * b).sum(1) for a, b in products], 1)
+    return torch.cat([shrink(dot(a, b), fold) for a, b in products], 1)
 
 
 def solve_velocity(equations: Tensor, damping: Tensor | float) -> Tensor:

@@ -20,10 +20,11 @@ class Encoding(NamedTuple):
     context: list[Tensor]  # Each level's activations, fine to coarse.
     groups: list[Tensor]  # The feature groups φ, at strides 4, 8 and 16.
 
-    def rows(self, which: slice) -> "Encoding":
-        """A part of the batch."""
-        context, groups = ([x[which] for x in level] for level in (self.context, self.groups))
-        return Encoding(self.tone[which], self.detail[which], context, groups)
+    def halves(self) -> list["Encoding"]:
+        """The first half of the batch, and the second."""
+        tones, details = self.tone.chunk(2), self.detail.chunk(2)
+        context, groups = ([x.chunk(2) for x in level] for level in (self.context, self.groups))
+        return [Encoding(tones[k], details[k], [x[k] for x in context], [x[k] for x in groups]) for k in range(2)]
 
 
 def to_tone(picture: Tensor) -> Tensor:

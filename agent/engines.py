@@ -1,20 +1,30 @@
-"""How the step's two pure functions are run on each kind of device. The maths is the same on all."""
+"""How the step's pure functions are run on each kind of device. The maths is the same on all."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from functools import cache, partial
+from threading import Lock
 from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
-from .recordings import Graph, Trace, signature, sort_of
+from .recordings import Graph, Recordings, Trace
 
 T = TypeVar("T")
-# Calls before a trace is made. Inference's takes about ten steps' time, which a pair of pictures would not repay. Each
-# sort of batch's takes six, and saves a tenth of a step on each replay.
-_TRACE_INFERENCE_AT, _TRACE_LEARNING_AT = 5, 60
+_TRACE_AT = 5  # Calls of a function. Tracing takes about twenty steps' time, which a pair of pictures would not repay.
+
+
+def once(task: Callable[[], T]) -> Callable[[], T]:
+    """The task runs on the first thread that asks for its result. Any other waits for that."""
+    lock, cached = Lock(), cache(task)
+
+    def result() -> T:
+        with lock:
+            return cached()
+
+    return result
 
 
 class Engine:
@@ -28,8 +38,8 @@ class Engine:
         return function(*tree_map_only(Tensor, lambda x: x.to(self.device), arguments))
 
     def infer(self, function: Callable[..., T], *arguments: Any) -> T:
-        """The same, for the one function that needs no gradient."""
-        return self.call(torch.float16, function, *arguments)
+        """The same, for a function that needs no gradient."""
+        return self.call(torch.float16, torch.inference_mode()(function), *arguments)
 
     def forward(self, function: Callable[..., T], *arguments: Any) -> T:
         """Runs the forward pass of a function that is within `call`."""
@@ -39,33 +49,25 @@ class Engine:
         """Runs a whole step."""
         return task()
 
-    def both(self, first: Callable[[], T], second: Callable[[], None]) -> T:
-        """Runs two tasks that do not depend on each other, from within `run`."""
-        result = first()
-        second()
-        return result
-
-
-@dataclass
-class _Calls:
-    shapes: list[Any]
-    count: int = 0
-    trace: Trace | None = None
+    def share(self, tasks: Iterable[Callable[[], object]]) -> None:
+        """Runs tasks that may overlap, from within `run`. They start in this order."""
+        for task in tasks:
+            task()
 
 
 class Lanes(Engine):
-    """Inference and learning side by side, each on half of PyTorch's threads.
+    """Two tasks side by side, each on half of PyTorch's threads.
 
-    Both are thousands of small operations, which gain far less from being split over cores one by one.
+    A task is hundreds of small operations, which gain far less from being split over cores one by one.
     """
 
     def __init__(self, device: torch.device) -> None:
         super().__init__(device)
         self._threads = 0
-        self._sorts: dict[tuple[Any, ...], _Calls] = {}
+        self._traces = Recordings(_TRACE_AT)
         self._lanes: list[ThreadPoolExecutor] = []
 
-    def _share(self, threads: int) -> None:
+    def _open_lanes(self, threads: int) -> None:
         shares = [threads - threads // 2, threads // 2] if threads > 1 else [1]
         self._threads, self._lanes = threads, [ThreadPoolExecutor(1, "ownflow-lane") for _ in shares]
         for lane, share in zip(self._lanes, shares, strict=True):
@@ -77,28 +79,22 @@ class Lanes(Engine):
 
     def infer(self, function: Callable[..., T], *arguments: Any) -> T:
         with torch.inference_mode():
-            return self._traced(_TRACE_INFERENCE_AT, function, arguments)
+            return self._traces.call(Trace, function, arguments)
 
     def forward(self, function: Callable[..., T], *arguments: Any) -> T:
-        return self._traced(_TRACE_LEARNING_AT, function, arguments)
-
-    def _traced(self, patience: int, function: Callable[..., T], arguments: Any) -> T:
-        shapes = signature(arguments)
-        sort = sort_of(function, shapes)
-        if (calls := self._sorts.get(sort)) is None or calls.shapes != shapes:
-            calls = self._sorts[sort] = _Calls(shapes)
-        calls.count += 1
-        if calls.count == patience:
-            calls.trace = Trace(function, arguments)
-        return function(*arguments) if calls.trace is None else calls.trace.replay(arguments)
+        return self._traces.call(Trace, function, arguments)
 
     def run(self, task: Callable[[], T]) -> T:
         if (threads := torch.get_num_threads()) != self._threads:
-            self._share(threads)
-        return _finish(self._lanes[0], task, lambda: None)[0]
+            self._open_lanes(threads)
+        return _finish(self._lanes[0], task, lambda: None)
 
-    def both(self, first: Callable[[], T], second: Callable[[], None]) -> T:
-        return _finish(self._lanes[1], second, first)[1] if self._lanes[1:] else super().both(first, second)
+    def share(self, tasks: Iterable[Callable[[], object]]) -> None:
+        drain = partial(super().share, iter(list(tasks)))
+        if self._lanes[1:]:
+            _finish(self._lanes[1], drain, drain)
+        else:
+            drain()
 
 
 def _prepare_lane(threads: int) -> None:
@@ -109,32 +105,28 @@ def _prepare_lane(threads: int) -> None:
     torch.set_flush_denormal(True)  # Fading states would otherwise slow the arithmetic many times over.
 
 
-def _finish(lane: ThreadPoolExecutor, there: Callable[[], Any], here: Callable[[], Any]) -> tuple[Any, Any]:
+def _finish(lane: ThreadPoolExecutor, there: Callable[[], T], here: Callable[[], None]) -> T:
     """Waits for the lane even after an error or a Ctrl-C, so that nobody meets a half-made step."""
     future = lane.submit(there)
     try:
-        result = here()
-        return future.result(), result
+        here()
+        return future.result()
     finally:
         future.exception()
 
 
 class Graphs(Engine):
-    """Keeps one CUDA graph for each function and set of arguments. A new shape replaces it."""
+    """Replays each function as a CUDA graph."""
 
     def __init__(self, device: torch.device) -> None:
         super().__init__(device)
-        self._graphs: dict[tuple[Any, ...], tuple[list[Any], Graph]] = {}
+        self._graphs = Recordings(1)
         self._has_bfloat16 = torch.cuda.get_device_capability(device) >= (8, 0)
 
     def call(self, precision: torch.dtype, function: Callable[..., T], *arguments: Any) -> T:
-        shapes = signature(arguments)
-        key = sort_of(function, shapes)
-        if key not in self._graphs or self._graphs[key][0] != shapes:
-            if precision == torch.bfloat16 and not self._has_bfloat16:
-                precision = torch.float32
-            self._graphs[key] = shapes, Graph(self.device, precision, function, arguments)
-        return self._graphs[key][1].replay(arguments)
+        if precision == torch.bfloat16 and not self._has_bfloat16:
+            precision = torch.float32
+        return self._graphs.call(partial(Graph, self.device, precision), function, arguments)
 
     def run(self, task: Callable[[], T]) -> T:
         with torch.cuda.device(self.device):

@@ -23,6 +23,7 @@ class Experience:
         self._names: dict[int, int] = {}  # Only a click names a track. Recognition would store its mistakes as lessons.
         self._offered: tuple[Observation, Fields] | None = None
         self._frames = 0
+        self._stand_in = False  # Whether the only glimpse is of one frame, from which the predictor learns nothing.
         self.activity = 1.0  # The share of the last fifty glimpses or so that showed motion.
 
     def __bool__(self) -> bool:
@@ -47,22 +48,26 @@ class Experience:
     def _remember_glimpse(self, observation: Observation, age: float) -> None:
         last, percept, paces = observation
         if age == 3 and all(paces):
-            glimpse = cut_glimpse(last.sight, percept.sight, paces, self._rng)
+            glimpse = cut_glimpse(last, percept, paces, self._rng)
             moving = shows_motion(glimpse)
+            if self._stand_in:
+                self.glimpses.discard(lambda other: not other["pace"].all())
             self.glimpses.add(glimpse, worth_keeping=moving)
+            self._stand_in = False
             self._note_activity(moving)
         elif not self.glimpses:
-            self.glimpses.add(cut_glimpse(percept.sight, percept.sight, (0, 0), self._rng), worth_keeping=False)
+            self.glimpses.add(cut_glimpse(percept, percept, (0, 0), self._rng), worth_keeping=False)
+            self._stand_in = True
 
     def _remember_view(self, observation: Observation, fields: Fields) -> None:
-        things, moment, follows = observation.percept.things, fields.moment, fields.summary["age"] > 1
+        things, moment, follows = observation.percept.sequel.things, fields.moment, fields.summary["age"] > 1
         if not follows:
             self.tracker.reset()
         movers, travel = moment.movers(), things.travel[0].cpu().numpy()
         moment.followed = self.tracker.follow(movers, moment.colours(), travel)
         self._frames += 1
         if not self.views or (movers and self._frames % _VIEW_EVERY == 0):
-            before = to_bytes(observation.last.things.glance[0]) if follows else moment.glance
+            before = to_bytes(observation.last.sequel.things.glance[0]) if follows else moment.glance
             pictures, history = np.stack([moment.glance, before]), things.history.amax(0).cpu().numpy()
             view = make_view(pictures, travel=travel, history=history, **moment.followed._asdict())
             self.views.add(view, worth_keeping=bool(movers))

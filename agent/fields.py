@@ -44,6 +44,12 @@ class Moment:
         return (rows[..., ::2] + rows[..., 1::2]) >> 2
 
 
+def _channels_last(field: Tensor, *, as_bytes: bool) -> np.ndarray:
+    """A new H×W×C array of a C×H×W field. A GPU interleaves before the copy, and on the CPU NumPy is the faster."""
+    convert = to_bytes if as_bytes else lambda values: values.cpu().numpy()
+    return np.stack(list(convert(field)), -1) if field.is_cpu else convert(field.permute(1, 2, 0).contiguous())
+
+
 class Fields(Mapping[str, np.ndarray]):
     """A read-only mapping from each name in the catalogue to its array. Later steps leave it as it is."""
 
@@ -84,11 +90,11 @@ class Fields(Mapping[str, np.ndarray]):
 
     @cached_property
     def summary(self) -> dict[str, float]:
-        return dict(zip(SUMMARY, self._percept.summary.tolist(), strict=True))
+        return dict(zip(SUMMARY, self._percept.sequel.summary.tolist(), strict=True))
 
     @cached_property
     def moment(self) -> Moment:
-        things, (height, width) = self._percept.things, self._percept.sight.flow.shape[-2:]
+        things, (height, width) = self._percept.sequel.things, self._percept.sight.flow.shape[-2:]
         maps = torch.cat([things.drift, things.stir, things.ground], 1)[0].cpu().numpy()
         arrays = to_bytes(things.glance[0]), maps[:2], maps[2], maps[3] > 0
         return Moment(self["frame"], (height, width), *arrays, self.summary["camera_speed"])
@@ -97,8 +103,7 @@ class Fields(Mapping[str, np.ndarray]):
         spec, frame = CATALOGUE[name], self._arrays["frame"]
         shape = spec.shape(*frame.shape[:2])
         field = _RECIPES[name](self)[0, :, : shape[0], : shape[1]]
-        planes = to_bytes(field) if spec.kind == "image" else field.cpu().numpy()
-        array = np.stack(list(planes), -1).reshape(shape)
+        array = _channels_last(field, as_bytes=spec.kind == "image").reshape(shape)
         if spec.kind not in ("features", "parts"):
             for region in region_slices(self._ignored, *shape[:2]):
                 array[region] = frame[region] if spec.kind == "image" else 0
@@ -111,14 +116,15 @@ class Fields(Mapping[str, np.ndarray]):
         return resize(field, (height // STRIDE, width // STRIDE))
 
     def _features(self) -> Tensor:
-        features = self._on_stride(self._percept.things.features)
-        return features / length(features)
+        own = self._percept.sequel.things.features
+        features = self._on_stride(own)
+        return own if features is own else features / length(features)
 
     def _meaning(self, name: str) -> Tensor:
-        return self._on_stride(getattr(self._percept.things.meaning, name)).clamp(0, 1)
+        return self._on_stride(getattr(self._percept.sequel.things.meaning, name)).clamp(0, 1)
 
     def _interaction(self) -> Tensor:
-        with_background = F.pad(self._percept.things.interaction, (0, 0, 0, 0, 1, 0, 1, 0))
+        with_background = F.pad(self._percept.sequel.things.interaction, (0, 0, 0, 0, 1, 0, 1, 0))
         return self._on_stride(with_background.flatten(0, 1)[None]).clamp(0, 1)
 
     def _prediction(self, horizon: int) -> Tensor:
@@ -137,15 +143,15 @@ class Fields(Mapping[str, np.ndarray]):
         picture = self._percept.sight.pictures.now
         if not len(self._rows):
             return torch.zeros((1, 1, *picture.shape[-2:]), dtype=torch.uint8)
-        things = self._percept.things
+        things = self._percept.sequel.things
         return outline(label_odds(self._rows, things.features, things.meaning.roles), picture, things.glance)[
             None, None
         ]
 
 
 _RECIPES: dict[str, Callable[[Fields], Tensor]] = {
-    "flow": lambda fields: fields._percept.sight.flow,
-    "surprise": lambda fields: fields._percept.outlook.surprise,
+    "flow": lambda fields: fields._percept.sequel.flow,
+    "surprise": lambda fields: fields._percept.sequel.surprise,
     "features": Fields._features,
     "interaction": Fields._interaction,
     "labels": Fields._outlines,

@@ -50,4 +50,5 @@ def prepared(frame: np.ndarray, ignored: Iterable[Region]) -> np.ndarray:
     visible = frame.copy()
     for region in region_slices(ignored, height, width):
         visible[region] = 128
-    return np.pad(visible, ((0, -height % MULTIPLE), (0, -width % MULTIPLE), (0, 0)), "edge")
+    below, right = -height % MULTIPLE, -width % MULTIPLE
+    return np.pad(visible, ((0, below), (0, right), (0, 0)), "edge") if below or right else visible

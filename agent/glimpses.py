@@ -14,8 +14,8 @@ from torch import Tensor
 
 from .checkpoint import Arrays
 from .operators import shrink, warp
+from .perception import Percept
 from .predictor import EVIDENCE
-from .sight import Sight
 
 SIDE = 64
 LAYOUT = {"pictures": ("uint8", (5, 3, SIDE, SIDE)), "evidence": ("float16", (EVIDENCE, SIDE // 4, SIDE // 4)),
@@ -31,12 +31,15 @@ class Glimpses(NamedTuple):
 
 def to_bytes(pictures: Tensor) -> np.ndarray:
     """Values from 0 to 1 as uint8 on the host."""
-    return (pictures * 255).add_(0.5).int().to(torch.uint8).cpu().numpy()
+    if pictures.is_cpu:  # PyTorch would wake its threads for this, and they would go on spinning beside the next step.
+        return np.add(pictures.numpy() * 255, 0.5, out=np.empty(pictures.shape, np.uint8), casting="unsafe")
+    return (pictures * 255).add_(0.5).to(torch.uint8).cpu().numpy()
 
 
-def cut_glimpse(last: Sight, sight: Sight, paces: tuple[float, float], rng: np.random.Generator) -> Arrays:
-    """A crop around a place drawn by how wrong the forecast of `sight`'s frame was there."""
-    odds = shrink(sight.misses[:, :1], 4)[0, 0].cpu().numpy().astype(np.float64) ** 0.75 + 1e-9
+def cut_glimpse(earlier: Percept, later: Percept, paces: tuple[float, float], rng: np.random.Generator) -> Arrays:
+    """A crop around a place drawn by how wrong the forecast of the `later` frame was there."""
+    last, sight, course = earlier.sight, later.sight, earlier.sequel.course
+    odds = shrink(later.misses[:, :1], 4)[0, 0].cpu().numpy().astype(np.float64) ** 0.75 + 1e-9
     odds += 0.5 * odds.mean()  # Flat and easy places too, or nothing would hold the flow steady there.
     row, column = np.unravel_index(rng.choice(odds.size, p=odds.ravel() / odds.sum()), odds.shape)
     top, left = (
@@ -45,11 +48,11 @@ def cut_glimpse(last: Sight, sight: Sight, paces: tuple[float, float], rng: np.r
     )
     pixels = np.s_[..., top : top + SIDE, left : left + SIDE]
     cells = np.s_[0, :, top // 4 : (top + SIDE) // 4, left // 4 : (left + SIDE) // 4]
-    next_gap = warp(sight.course.gap[:, :2], last.velocity * (-paces[1] / 4)) - (last.course.velocity - last.velocity)
-    gaps = torch.cat([last.course.gap, next_gap], 1)
+    next_gap = warp(later.sequel.course.gap[:, :2], last.velocity * (-paces[1] / 4)) - (course.velocity - last.velocity)
+    gaps = torch.cat([course.gap, next_gap], 1)
     return {
         "pictures": to_bytes(torch.cat([x[pixels] for x in (last.before, *last.pictures, sight.pictures.now)])),
-        "evidence": last.evidence[cells].half().cpu().numpy(),
+        "evidence": earlier.outlook.evidence[cells].half().cpu().numpy(),
         "gaps": gaps[cells].half().cpu().numpy(),
         "pace": np.array(paces, np.float32),
     }

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from .operators import length, shrink
-from .velocity import Coarse, Fine, Match, Motion, Refined
+from .velocity import Fine, Match, Motion, Refined, Searched
 
 _MATCH_WEIGHT = 0.15
 
@@ -22,12 +22,15 @@ def _errors(truth: Tensor, stride: int, *weighted: tuple[Tensor, float]) -> Tens
     return sum((root * weight for root, (_, weight) in zip(roots, weighted, strict=True)), roots.new_zeros(()))
 
 
-def coarse_error(coarse: Coarse, truth: Tensor) -> Tensor:
-    (m16, m8, r8), truth = coarse, shrink(truth, 8)
+def search_error(searched: Searched, truth: Tensor) -> Tensor:
+    (m16, m8, _), truth = searched, shrink(truth, 8)
     wide = shrink(truth, 2)
     matches = _MATCH_WEIGHT * (_mismatch(m8, truth / 8) + _mismatch(m16, wide / 16))
-    at_eight = _errors(truth, 8, (r8.velocity, 0.5), (r8.chosen, 0.4), (m8.velocity, 0.4))
-    return matches + at_eight + _errors(wide, 16, (m16.velocity, 0.4))
+    return matches + _errors(truth, 8, (m8.velocity, 0.4)) + _errors(wide, 16, (m16.velocity, 0.4))
+
+
+def coarse_error(r8: Refined, truth: Tensor) -> Tensor:
+    return _errors(shrink(truth, 8), 8, (r8.velocity, 0.5), (r8.chosen, 0.4))
 
 
 def middle_error(r4: Refined, truth: Tensor) -> Tensor:
@@ -39,4 +42,5 @@ def fine_error(fine: Fine, truth: Tensor) -> Tensor:
 
 
 def known_motion_error(motion: Motion, truth: Tensor) -> Tensor:
-    return coarse_error(motion.coarse, truth) + middle_error(motion.r4, truth) + fine_error(motion.fine, truth)
+    guesses = search_error(motion.searched, truth) + coarse_error(motion.r8, truth)
+    return guesses + middle_error(motion.r4, truth) + fine_error(motion.fine, truth)

@@ -78,7 +78,7 @@ class Trunk(nn.Module):
                 rows = torch.bmm(cells, torch.cat([weight] * repeat, 2)).view(n * height // repeat, 1, -1)
                 total = (total.view(len(rows), repeat, -1) + rows).view(n, height * width, -1)
         assert total is not None
-        hidden = F.leaky_relu(total, LEAK).view(n, height, width, -1).permute(0, 3, 1, 2)
+        hidden = F.leaky_relu_(total, LEAK).view(n, height, width, -1).permute(0, 3, 1, 2)
         for layer in self.layers:
             hidden = hidden + layer(hidden)
         return hidden

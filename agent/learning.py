@@ -35,20 +35,33 @@ LOSSES = (
 _SPARSE = (..., slice(None, None, 2), slice(None, None, 2))
 
 
+class Showing(NamedTuple):
+    """What things are learned from."""
+
+    windows: Windows
+    likenesses: tuple[Tensor, Tensor]  # Of the windows' movers, and of their rivals.
+    looks: Tensor  # For each label, 1 if it was taught by look.
+
+
 class Batch(NamedTuple):
     glimpses: Glimpses
     start: Rehearsal | Glimpses | Baton  # Of the flow's leg in this step.
     levels: tuple[int, ...]
-    windows: Windows
-    likenesses: tuple[Tensor, Tensor]  # Of the windows' movers, and of their rivals.
-    looks: Tensor  # For each label, 1 if it was taught by look.
+    showings: tuple[Showing, ...]  # One or none.
     weights: Tensor  # λ_A, λ_E and λ_R.
 
 
-class Verdict(NamedTuple):
-    losses: dict[str, Tensor]
+class Findings(NamedTuple):
+    """What a showing leaves behind."""
+
     kinds: grouping.Kinds
     means: Tensor  # Each mover's features.
+
+
+class Verdict(NamedTuple):
+    losses: Tensor  # LOSSES
+    findings: list[Findings]
+    baton: Baton
 
 
 def forecast_error(
@@ -72,7 +85,8 @@ def glimpse_losses(network: Network, glimpses: Glimpses) -> dict[str, Tensor]:
     }
 
 
-def thing_losses(network: Network, windows: Windows, likenesses: tuple[Tensor, Tensor], looks: Tensor) -> Verdict:
+def thing_losses(network: Network, showing: Showing) -> tuple[dict[str, Tensor], Findings]:
+    windows, likenesses, looks = showing
     movers, known = windows.movers / 255, windows.known / 255
     features = network.appearance((windows.pictures * (windows.light / 255)).clamp(max=1))
     groups = grouping.group(features, movers, likenesses[0])
@@ -99,16 +113,16 @@ def thing_losses(network: Network, windows: Windows, likenesses: tuple[Tensor, T
         losses["E"] = eventful * 0.1 * objective.roughness(now)
         steadiness = affordance.affordance_conjugation(meaning, windows.travel[_SPARSE] / 2, measure[_SPARSE])
         losses["affordance"] = losses["affordance"] + 0.1 * steadiness
-    return Verdict(losses, kinds, groups.means.detach())
+    return losses, Findings(kinds, groups.means.detach())
 
 
-def judge(network: Network, batch: Batch) -> tuple[Tensor, Verdict, Baton]:
-    """The sum to minimise, which is S and the terms that repair and extend it, and each term by name."""
-    verdict = thing_losses(network, batch.windows, batch.likenesses, batch.looks)
+def judge(network: Network, batch: Batch) -> tuple[Tensor, Verdict]:
+    """The sum to minimise, which is S and the terms that repair and extend it, and each term."""
+    shown = [thing_losses(network, showing) for showing in batch.showings]
     terms, baton = run_leg(network, batch.start, batch.levels)
-    terms += [verdict.losses, glimpse_losses(network, batch.glimpses)]
+    terms += [*(losses for losses, _ in shown), glimpse_losses(network, batch.glimpses)]
     zero = batch.weights.new_zeros(())
     losses = {name: reduce(torch.add, [term[name] for term in terms if name in term] or [zero]) for name in LOSSES}
     losses["S"] = objective.total(losses["A"], losses["E"], losses["R"], batch.weights)
     loss = torch.stack([value for name, value in losses.items() if name not in ("A", "E", "R")]).sum()
-    return loss, verdict._replace(losses=losses), baton
+    return loss, Verdict(torch.stack(list(losses.values())).detach(), [findings for _, findings in shown], baton)

@@ -14,7 +14,7 @@ from .views import BACKGROUND, UNNAMED, make_view
 
 By = Literal["look", "role"]
 LONGEST_NAME = 64
-_AKIN = 0.5  # A cosine.
+_AKIN, _ONE_BODY = 0.5, 0.3  # Cosines. The parts of one body may look less alike than two things of one kind.
 
 
 @dataclass(frozen=True)
@@ -63,8 +63,9 @@ def make_lesson(moment: Moment, features: np.ndarray, x: float, y: float, name: 
         colour = moment.colours()
         same = np.linalg.norm(colour - colour[:, row, column, None, None], axis=0) < 45
         near = np.hypot(*(np.indices((rows, columns)) - np.array([row, column])[:, None, None])) < 10
-        region, known = alike & same & near, np.ones_like(alike)
-    elif mover and np.average(cosine > _AKIN, weights=mover[0]) > 0.4:
+        # Its rim is of mixed colours, and would be left standing.
+        region, known = grow(alike & same & near) & (cosine > _AKIN), np.ones_like(alike)
+    elif mover and np.average(cosine > _ONE_BODY, weights=mover[0]) > 0.4:
         # What moves along but looks quite different may be the hand that holds it.
         region, tracks[0], known = *mover, (mover[0] == 0) | (cosine > 0.1)
     else:

@@ -15,7 +15,7 @@ from .inertia import Inertia
 MAX_LABELS = 32
 
 CONFIGURATION: dict[str, Any] = {
-    "design": 2,
+    "design": 3,
     "encoder": list(encoder.WIDTHS),
     "groups": list(GROUP_CHANNELS),
     "velocities": list(velocity.HIDDEN),

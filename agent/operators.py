@@ -172,9 +172,14 @@ def dilate(field: Tensor, reach: int = 1) -> Tensor:
     return reduce(torch.maximum, neighbours(field, reach), field)
 
 
+def dot(field: Tensor, other: Tensor) -> Tensor:
+    """The sum of products over channels."""
+    products = field * other
+    return products if products.shape[1] == 1 else products.sum(1, keepdim=True)
+
+
 def energy(field: Tensor) -> Tensor:
-    """The sum of squares over channels."""
-    return (field * field).sum(1, keepdim=True)
+    return dot(field, field)
 
 
 def weighted_mean(field: Tensor, weight: Tensor) -> Tensor:

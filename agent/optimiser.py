@@ -27,14 +27,15 @@ class Pace(NamedTuple):
 
 
 PACES = {
-    "encoder": Pace(1.5, 0.07, 100, eases=True),
-    "velocities": Pace(0.25, 0.4, 100, eases=True),
+    "encoder": Pace(2, 0.05, 100, eases=True),
+    "velocities": Pace(0.4, 0.25, 100, eases=True),
     "inertia": Pace(10, 0.3, 50),
-    "predictor": Pace(0.5, 0.4, 40),
-    "appearance": Pace(0.7, 0.05, 20, whitens=True),
+    "predictor": Pace(1.2, 0.2, 30),
+    "appearance": Pace(0.8, 0.05, 20, whitens=True),
     "meanings": Pace(3, 0.02, 20),
     "read_out": Pace(2, 0, 20),
 }
+_THINGS = ("appearance", "meanings", "read_out")
 
 
 def whiten(matrices: list[Tensor]) -> list[Tensor]:
@@ -85,7 +86,10 @@ class Optimiser:
         }
 
     def differentiate(self, loss: Tensor) -> None:
-        torch._foreach_copy_(self._gradients, torch.autograd.grad(loss, self._parameters, materialize_grads=True))
+        """Each gradient waits until its module's next step."""
+        found = torch.autograd.grad(loss, self._parameters, allow_unused=True)
+        used = [k for k, gradient in enumerate(found) if gradient is not None]
+        torch._foreach_copy_([self._gradients[k] for k in used], [found[k] for k in used])
 
     def _by_module(self, *vectors: Tensor) -> Iterator[tuple[str, tuple[Tensor, ...]]]:
         sizes = [sum(shape.numel() for shape in shapes) for shapes in self._shapes.values()]
@@ -100,15 +104,17 @@ class Optimiser:
                 targets[k].copy_(matrix.flatten())
 
     @torch.no_grad()
-    def step(self, rate: float, alertness: float, *, young: bool = False) -> Tensor:
+    def step(self, rate: float, alertness: float, *, young: bool = False, things: bool = True) -> Tensor:
         """Moves the student, unless the gradient is not finite. Returns whether it was.
 
-        The flow's step is scaled by `alertness`. A `young` one's is long and whitened instead.
+        The flow's step is scaled by `alertness`. A `young` one's is long and whitened instead. The modules that know
+        `things` may be left for a later step.
         """
-        norms = torch.stack([torch.linalg.vector_norm(gradient) for _, (gradient,) in self._by_module(self._gradient)])
+        vectors = self._weights, self._gradient, self.state["mean"], self.state["square"], self.state["anchor"]
+        modules = {name: parts for name, parts in self._by_module(*vectors) if things or name not in _THINGS}
+        norms = torch.stack([torch.linalg.vector_norm(parts[1]) for parts in modules.values()])
         finite = norms.isfinite().all()
-        clips = dict(zip(PACES, (5 / norms).clamp(max=1).nan_to_num() * finite, strict=True))
-        self._gradient.nan_to_num_(0, 0, 0)
+        clips = dict(zip(modules, (5 / norms).clamp(max=1).nan_to_num() * finite, strict=True))
         self.state["skipped"] += ~finite
         count = self.state["count"].add_(1)
         size = finite * rate * (count / 20).clamp(max=1)  # Short at first, while the second moment is a guess.
@@ -116,27 +122,21 @@ class Optimiser:
         ease = (1 + self._published.maturity / 1000).rsqrt().clamp(min=0.015)
         born = (self._published.maturity - count).clamp(min=0)  # How mature the first weights were.
         leash = _LEASH * born / (born + 1e6)
-        vectors = (
-            self._weights,
-            self._gradient,
-            self.state["mean"],
-            self.state["square"],
-            self.state["anchor"],
-        )
-        for name, (weights, gradient, mean, square, anchor) in self._by_module(*vectors):
+        for name, (weights, gradient, mean, square, anchor) in modules.items():
             pace = PACES[name]
             if young and pace.eases:
                 pace = pace._replace(gain=_YOUNG_GAIN, tether=0.03, whitens=True)
             elif pace.eases:
                 pace = pace._replace(gain=pace.gain * alertness)
-            gradient.mul_(clips[name])
+            gradient.mul_(clips[name]).nan_to_num_(0, 0, 0)
             mean.lerp_(gradient, 1 - MOMENTUM)
             square.mul_(MEMORY).addcmul_(gradient, gradient, value=1 - MEMORY)
-            direction = mean.div(square.sqrt().add_(1e-7)).mul_(correction)
+            direction = torch.add(square, 1e-14, out=gradient).rsqrt_().mul_(mean).mul_(correction)
             if pace.whitens:
                 self._whiten_convolutions(name, direction, mean)
             weights.lerp_(anchor, size * (pace.gain * pace.tether + (leash if pace.eases else 0)))
             weights.addcmul_(direction, size * (ease if pace.eases else 1), value=-pace.gain)
+            gradient.zero_()
         return finite
 
     @torch.no_grad()

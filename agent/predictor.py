@@ -10,13 +10,13 @@ from torch import Tensor, nn
 
 from .catalogue import GROUP_CHANNELS
 from .layers import Head, Trunk, compress
-from .operators import blur, enlarge, length, origins, repeat, sample, shrink, splat, warp
+from .operators import blur, enlarge, length, neighbours, origins, repeat, sample, shrink, splat, warp
 
-WIDTH = 24
+WIDTH = 16
 VECTORS, SCALARS = 7, 9
 EVIDENCE = 2 * VECTORS + SCALARS
 CAMERA_GAP = slice(2 * VECTORS - 2, 2 * VECTORS)  # The evidence's channels for the camera's velocity less the cell's.
-PLAN = 8  # Two velocities and four shares.
+PLAN = 10  # Two velocities and six shares.
 
 
 class Pictures(NamedTuple):
@@ -77,7 +77,7 @@ class Predictor(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.trunk = Trunk((2 * VECTORS + 2 * VECTORS + SCALARS, GROUP_CHANNELS[0]), WIDTH, (1, 2, 4))
-        self.head = Head(WIDTH, 2 * VECTORS + 6, gain=0.02)
+        self.head = Head(WIDTH, 2 * VECTORS + PLAN - 2, gain=0.02)
 
     def forward(self, evidence: Tensor, features: Tensor) -> Tensor:
         flat, scalars = evidence.split([2 * VECTORS, SCALARS], 1)
@@ -86,21 +86,39 @@ class Predictor(nn.Module):
         along = (vectors * (ahead / length(ahead, 0.1))[:, None]).sum(2)
         measures = torch.cat([compress(torch.cat([flat, lengths, along], 1)), scalars], 1)
         hidden = self.trunk(measures, warp(features / length(features, 0.3), ahead / 4))
-        gains, others, nudge, shares = self.head(hidden).split([VECTORS, VECTORS, 2, 4], 1)
+        gains, others, nudge, shares = self.head(hidden).split([VECTORS, VECTORS, 2, PLAN - 4], 1)
         # Scaling measured vectors, rather than naming new ones, carries over to any direction and speed.
         first = ahead + (vectors * gains.tanh()[:, :, None]).sum(1) + nudge * lengths[:, :1].clamp(max=0.5)
         second = first + (vectors * others.tanh()[:, :, None]).sum(1)
         return torch.cat([first, second, shares.tanh()], 1)
 
 
+def _sharpening(picture: Tensor, amounts: Tensor) -> Tensor:
+    """The brightness's second differences across and down, weighted by the two `amounts` and negated."""
+    brightness = picture.detach().sum(1, keepdim=True)
+    left, right, above, below = neighbours(brightness, 1)
+    across, down = amounts.split(1, 1)
+    return torch.addcmul(
+        across * torch.lerp(left, right, 0.5).neg_().add_(brightness),
+        down,
+        torch.lerp(above, below, 0.5).neg_().add_(brightness),
+    )
+
+
 def render(pictures: Pictures, plan: Tensor, steps: Tensor | float = 1) -> Tensor:
     """The frame moved on sharply, blended where the plan is unsure with a softer second guess, with the frame
-    as it is, and with the backdrop that a thing uncovers. The last share continues or undoes the latest change."""
-    plan = torch.cat([plan[:, :4] * steps, plan[:, 4:]], 1)
-    first, second, softened, copied, uncovered, continued = enlarge(plan, 4).split([2, 2, 1, 1, 1, 1], 1)
-    sharp = sample(torch.lerp(pictures.now, pictures.aligned, -continued), origins(first), "bicubic")
+    as it is, and with the backdrop that a thing uncovers. One share continues or undoes the latest change.
+
+    Bilinear sampling blurs by the fraction of a pixel that it moves. Undoing that costs half of bicubic sampling.
+    """
+    velocities, shares, sharpened = plan.split([4, 4, 2], 1)
+    velocities = velocities * steps
+    fraction = velocities.detach()[:, :2].frac().abs()
+    plan = torch.cat([velocities, shares, (fraction * (1 - fraction)).mul_(0.5).add(sharpened, alpha=0.3)], 1)
+    first, second, softened, copied, uncovered, undone, amounts = enlarge(plan, 4).split([2, 2, 1, 1, 1, 1, 2], 1)
+    sharp = warp(torch.lerp(pictures.now, pictures.aligned, undone), first)
     soft = sample(shrink(pictures.now, 2), origins(second))
-    forecast = sharp * (1 - softened - copied - uncovered)
+    forecast = (sharp + _sharpening(sharp, amounts)) * (1 - softened - copied - uncovered)
     return forecast.addcmul_(soft, softened).addcmul_(pictures.now, copied).addcmul_(pictures.backdrop, uncovered)
 
 
@@ -108,7 +126,7 @@ def render_ahead(pictures: Pictures, plan: Tensor, camera: Tensor, horizon: int)
     """The forecast `horizon` steps on: the plan moves with its own velocity, which is trusted less each step."""
     velocity = _mean(project(plan[:, :2], precedence(plan[:, :2], camera), horizon - 1)[0])
     carried = warp(plan, velocity * ((horizon - 1) / 4))
-    velocities, softened, others = carried.split([4, 1, 3], 1)
+    velocities, softened, others = carried.split([4, 1, PLAN - 5], 1)
     doubt = (length(velocities[:, :2]) * (0.06 * (horizon - 1))).clamp(max=0.5)
     plan = torch.cat([velocities, torch.lerp(softened, torch.ones_like(softened), doubt), others], 1)
     return render(pictures, plan, horizon**0.93)

@@ -2,25 +2,49 @@
 
 import threading
 import warnings
+from collections import Counter
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_map_only, tree_unflatten
 
+T = TypeVar("T")
 _TRACING = threading.Lock()  # The tracer and the warning filters keep global state, and both lanes trace.
 
 
-def signature(arguments: Any) -> list[Any]:
-    """A recording serves all arguments of which this is the same."""
-    return [getattr(leaf, "shape", leaf) for leaf in tree_leaves(arguments)]
+class Recording(Protocol):
+    def replay(self, tensors: list[Tensor]) -> Any: ...
 
 
-def sort_of(function: Callable[..., Any], shapes: list[Any]) -> tuple[Any, ...]:
-    """Calls of one sort share a place for a recording: each sort of batch keeps its own, and a new size replaces it."""
-    return function.__name__, *(type(leaf) if isinstance(leaf, torch.Size) else leaf for leaf in shapes)
+class Recordings:
+    """One recording for each sort of call: a function, and whatever in its arguments is not a tensor.
+
+    A function runs plainly until its `patience`-th call. New shapes drop a recording and restart that count.
+    """
+
+    def __init__(self, patience: int) -> None:
+        self._patience = patience
+        self._calls: Counter[str] = Counter()
+        self._shapes: dict[tuple[Any, ...], list[torch.Size]] = {}
+        self.made: dict[tuple[Any, ...], Recording] = {}
+
+    def call(
+        self, record: Callable[[Callable[..., T], Any], Recording], function: Callable[..., T], arguments: Any
+    ) -> T:
+        name, leaves = function.__name__, tree_leaves(arguments)
+        sort = name, *(Tensor if isinstance(leaf, Tensor) else leaf for leaf in leaves)
+        tensors = [leaf for leaf in leaves if isinstance(leaf, Tensor)]
+        shapes = [tensor.shape for tensor in tensors]
+        if self._shapes.setdefault(sort, shapes) != shapes:
+            self._shapes[sort], self._calls[name] = shapes, 0
+            self.made.pop(sort, None)
+        self._calls[name] += 1
+        if sort not in self.made and self._calls[name] >= self._patience:
+            self.made[sort] = record(function, arguments)
+        return self.made[sort].replay(tensors) if sort in self.made else function(*arguments)
 
 
 def _tensors(arguments: Any) -> list[Tensor]:
@@ -41,22 +65,6 @@ class _Traceable(TorchFunctionMode):
         return torch.Size(map(int, result)) if isinstance(result, torch.Size) else result
 
 
-class _Flattened(nn.Module):
-    """A call as the tracer wants it: from tensors to tensors, and owning the weights that it reads."""
-
-    def __init__(self, function: Callable[..., Any], arguments: Any) -> None:
-        super().__init__()
-        self.networks = nn.ModuleList(leaf for leaf in arguments if isinstance(leaf, nn.Module))
-        self._function, self._arguments = function, arguments
-
-    def forward(self, *tensors: Tensor) -> tuple[Tensor, ...]:
-        values = iter(tensors)
-        with _Traceable():
-            result = self._function(*tree_map_only(Tensor, lambda _: next(values), self._arguments))
-        leaves, self.structure = tree_flatten(result)
-        return tuple(leaves)
-
-
 class Trace:
     """One call, for TorchScript's interpreter. It needs no compiler, and only its gradients round differently.
 
@@ -64,14 +72,24 @@ class Trace:
     """
 
     def __init__(self, function: Callable[..., Any], arguments: Any) -> None:
-        module, examples = _Flattened(function, arguments), tuple(x.clone() for x in _tensors(arguments))
-        with _TRACING, warnings.catch_warnings(action="ignore"):  # Of constant sizes, and of the API's deprecation.
-            self._script = torch.jit.trace(module, examples, check_trace=False)
-        self._structure = module.structure
+        # The tracer knows an input by its identity, so it finds the weights wherever the function reads them.
+        networks = nn.ModuleList(leaf for leaf in arguments if isinstance(leaf, nn.Module))
+        self._weights = *networks.parameters(), *networks.buffers()
 
-    def replay(self, arguments: Any) -> Any:
+        def flattened(*tensors: Tensor) -> tuple[Tensor, ...]:
+            values = iter(tensors)
+            with _Traceable():
+                result = function(*tree_map_only(Tensor, lambda _: next(values), arguments))
+            leaves, self._structure = tree_flatten(result)
+            return tuple(leaves)
+
+        examples = *(x.clone() for x in _tensors(arguments)), *self._weights
+        with _TRACING, warnings.catch_warnings(action="ignore"):  # Of constant sizes, and of the API's deprecation.
+            self._script = torch.jit.trace(flattened, examples, check_trace=False)
+
+    def replay(self, tensors: list[Tensor]) -> Any:
         with torch.jit.optimized_execution(False):
-            return tree_unflatten(self._script(*_tensors(arguments)), self._structure)
+            return tree_unflatten(self._script(*tensors, *self._weights), self._structure)
 
 
 class Graph:
@@ -97,9 +115,9 @@ class Graph:
         with torch.cuda.graph(self._graph, stream=stream, capture_error_mode="thread_local"):
             self._outputs = run()
 
-    def replay(self, arguments: Any) -> Any:
+    def replay(self, tensors: list[Tensor]) -> Any:
         """The results are copies, which the next replay leaves alone."""
-        values = [x if x.is_cuda else x.pin_memory() for x in _tensors(arguments)]
+        values = [x if x.is_cuda else x.pin_memory() for x in tensors]
         for target, value in zip(self._inputs, values, strict=True):
             target.copy_(value, non_blocking=True)
         self._graph.replay()

@@ -19,7 +19,8 @@ from .predictor import CAMERA_GAP
 
 _EDGES = 5
 _FASTEST = 12.0
-CANVAS = 96  # Pixels on a side. The coarse levels learn badly from a picture as small as a glimpse.
+# Pixels on a side. A young flow's coarse levels learn badly from a picture as small as a glimpse.
+YOUNG_CANVAS, CANVAS = 96, SIDE
 
 
 class Rehearsal(NamedTuple):
@@ -30,9 +31,10 @@ class Rehearsal(NamedTuple):
     motions: Tensor  # 2×2×3: affine flows, in pixels.
     camera: Tensor  # 1×2×3: the backdrop's motion, off by as much as it was somewhere in the real frame.
     edges: Tensor  # _EDGES×3: half-planes in the earlier frame, as distances in pixels.
+    side: int
 
 
-def plan_rehearsal(behind: Arrays, ahead: Arrays, maturity: float, rng: np.random.Generator) -> Rehearsal:
+def plan_rehearsal(behind: Arrays, ahead: Arrays, maturity: float, side: int, rng: np.random.Generator) -> Rehearsal:
     """Speeds are mostly ones that the two glimpses showed: a typical one behind, a fast one in front."""
     motions, placements = np.zeros((2, 2, 3)), np.zeros((2, 2, 3))
     for layer, (glimpse, rank) in enumerate(((behind, rng.uniform(0, 0.6)), (ahead, rng.uniform(0.85, 1)))):
@@ -42,10 +44,10 @@ def plan_rehearsal(behind: Arrays, ahead: Arrays, maturity: float, rng: np.rando
         turn, growth = rng.normal(0, 0.12 * speed * (0.4 + layer), 2)
         motions[layer] = np.column_stack([speed * _direction(rng.uniform(0, 7)), [[growth, -turn], [turn, growth]]])
         angle = rng.normal(0, 0.15)
-        axes = np.stack([_direction(angle), _direction(angle + np.pi / 2)]) * rng.uniform(0.85, 1.1) * CANVAS / SIDE
+        axes = np.stack([_direction(angle), _direction(angle + np.pi / 2)]) * rng.uniform(0.85, 1.1) * side / SIDE
         placements[layer] = np.column_stack([rng.uniform(-0.1, 0.1, 2), axes * rng.choice([-1, 1], 2)])
-    normals = _direction(np.linspace(0, 2 * np.pi, _EDGES, endpoint=False) + rng.uniform(0, 1.2, _EDGES)).T * CANVAS / 2
-    edges = np.column_stack([rng.uniform(10, 40, _EDGES) + normals @ rng.uniform(-1, 1, 2), -normals])
+    normals = _direction(np.linspace(0, 2 * np.pi, _EDGES, endpoint=False) + rng.uniform(0, 1.2, _EDGES)).T * side / 2
+    edges = np.column_stack([rng.uniform(0.1, 0.42, _EDGES) * side + normals @ rng.uniform(-1, 1, 2), -normals])
     # The earlier frame is cut from the real previous one, aligned, so noise, flicker and compression are real.
     textures = np.stack([glimpse["pictures"][k] for k in (1, 2) for glimpse in (behind, ahead)])
     camera, strays = (
@@ -60,7 +62,7 @@ def plan_rehearsal(behind: Arrays, ahead: Arrays, maturity: float, rng: np.rando
     limit = 2 + 2 * int(np.median(np.abs(changes[0, :, ::4, ::4])))
     textures[2:] = (textures[:2] + changes.clip(-limit, limit)).clip(0, 255)
     floats = (torch.from_numpy(x.astype(np.float32)) for x in (placements, motions, camera, edges))
-    return Rehearsal(torch.from_numpy(textures), *floats)
+    return Rehearsal._make([torch.from_numpy(textures), *floats, side])
 
 
 def _direction(angle: float | np.ndarray) -> np.ndarray:
@@ -75,7 +77,7 @@ def _apply(affine: Tensor, points: Tensor) -> Tensor:
 
 def perform(plan: Rehearsal) -> tuple[Tensor, Tensor]:
     """The earlier and the later frame as one batch, and the flow between them."""
-    flows = affine_field(plan.motions, plan.motions.new_empty(CANVAS, CANVAS))
+    flows = affine_field(plan.motions, plan.motions.new_empty(plan.side, plan.side))
     points = torch.cat([origins(flows), centres(flows).expand(2, -1, -1, -1)])
     places = _apply(plan.placements.repeat(2, 1, 1), points).permute(0, 2, 3, 1)
     layers = F.grid_sample(plan.textures / 255, places, "bicubic", "reflection", False)

@@ -1,6 +1,5 @@
 """How the flow learns. No gradient passes between its levels, so they can take turns on one scene, a step each."""
 
-from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -11,16 +10,16 @@ from .camera import fit_affine
 from .catalogue import GROUP_STRIDES
 from .encoder import Encoding, to_tone
 from .glimpses import Glimpses
-from .known_motion import coarse_error, fine_error, middle_error
+from .known_motion import coarse_error, fine_error, middle_error, search_error
 from .network import Network
 from .operators import in_frame, weighted_mean
 from .predictor import CAMERA_GAP
 from .rehearsal import Rehearsal, perform
-from .velocity import Refined
+from .velocity import Pair
 
-LEVELS = COARSE, MIDDLE, FINE = 0, 1, 2
+LEVELS = SEARCH, COARSE, MIDDLE, FINE = 0, 1, 2, 3
+_DEPTHS = (4, 0, 2, 1)  # Of the encoder, that each level runs.
 _RESTRAINT = 2e-3
-_DEPTHS = (4, 2, 1)  # Of the encoder, that each level reads.
 _REAL_WEIGHT = 0.1  # Against a rehearsal. Real frames cannot show the truth, and at full weight they spoil good flow.
 
 
@@ -41,29 +40,34 @@ class Baton(NamedTuple):
     """What one level hands to the next."""
 
     scene: Rehearsed | Real
-    velocity: Refined | None
+    velocity: Tensor
+    hidden: Tensor
+    g8: Pair  # Feature group 2, which spares the coarse level a pass through the encoder.
 
 
-def _begin(source: Rehearsal | Glimpses) -> Baton:
+Terms = dict[str, Tensor]
+
+
+def _begin(source: Rehearsal | Glimpses) -> Rehearsed | Real:
     if isinstance(source, Rehearsal):
         pair, truth = perform(source)
-        return Baton(Rehearsed(pair, source.camera, truth), None)
+        return Rehearsed(pair, source.camera, truth)
     pictures, evidence, pace = source.pictures[0] / 255, source.evidence[:1].float(), source.pace[0]
     camera = (evidence[:, :2] + evidence[:, CAMERA_GAP]) * pace[0]
-    return Baton(Real(pictures[:2], fit_affine(camera, torch.ones_like(camera[:, :1]), (9,)), pictures[4:], pace), None)
+    return Real(pictures[:2], fit_affine(camera, torch.ones_like(camera[:, :1]), (9,)), pictures[4:], pace)
 
 
-def _group_terms(now: Encoding, before: Encoding, index: int, velocity: Tensor, follows: Tensor) -> dict[str, Tensor]:
+def _group_terms(scene: Real, groups: Pair, index: int, velocity: Tensor) -> Terms:
     """A and E of one feature group."""
-    stride, group, measure = GROUP_STRIDES[index], now.groups[index], in_frame(velocity.detach()) * follows
+    (group, before), stride, follows = groups, GROUP_STRIDES[index], scene.pace[0] > 0
     return {
-        "A": 0.1 * objective.group_conjugation(group, before.groups[index], velocity, measure),
+        "A": 0.1 * objective.group_conjugation(group, before, velocity, in_frame(velocity.detach()) * follows),
         "E": 0.4 / stride * objective.regularity(velocity * stride, group) * follows,
         "scale": 0.1 * objective.scale_floor(group),
     }
 
 
-def _colour_term(scene: Real, flow: Tensor) -> dict[str, Tensor]:
+def _colour_term(scene: Real, flow: Tensor) -> Terms:
     """A of the optical flow."""
     (before, now), (since, until) = to_tone(scene.pair).split(1), scene.pace
     error = objective.colour_conjugation(now, before, to_tone(scene.after), flow, flow * (until / since.clamp(min=0.1)))
@@ -75,34 +79,56 @@ def _restraint(hidden: Tensor) -> Tensor:
     return _RESTRAINT * hidden.float().square().mean()
 
 
+def _search(network: Network, scene: Rehearsed | Real, now: Encoding, before: Encoding) -> tuple[Terms, Baton]:
+    searched, (_, g8, g16) = network.velocities.search(now, before), zip(now.groups, before.groups, strict=True)
+    baton = Baton(scene, searched.m8.velocity, searched.hidden, g8)
+    if isinstance(scene, Real):
+        return _group_terms(scene, g16, 2, searched.m16.velocity), baton
+    return {"rehearsal": search_error(searched, scene.truth)}, baton
+
+
+def _coarse(network: Network, baton: Baton) -> tuple[Terms, Baton]:
+    scene, r8 = baton.scene, network.velocities.coarse(baton.g8, baton.velocity, baton.hidden)
+    baton = baton._replace(velocity=r8.velocity, hidden=r8.hidden)
+    if isinstance(scene, Real):
+        return _group_terms(scene, baton.g8, 1, r8.velocity), baton
+    return {"rehearsal": coarse_error(r8, scene.truth)}, baton
+
+
+def _middle(network: Network, baton: Baton, now: Encoding, before: Encoding) -> tuple[Terms, Baton]:
+    scene, r4 = baton.scene, network.velocities.middle(now, before, baton.velocity, baton.hidden, baton.scene.camera)
+    baton = baton._replace(velocity=r4.velocity, hidden=r4.hidden)
+    if isinstance(scene, Real):
+        return _group_terms(scene, (now.groups[0], before.groups[0]), 0, r4.velocity), baton
+    return {"rehearsal": middle_error(r4, scene.truth)}, baton
+
+
+def _fine(network: Network, baton: Baton, now: Encoding, before: Encoding) -> tuple[Terms, Baton]:
+    scene, fine = baton.scene, network.velocities.fine(now, before, baton.velocity, baton.hidden, baton.scene.camera)
+    baton = baton._replace(velocity=fine.r2.velocity, hidden=fine.r2.hidden)
+    if isinstance(scene, Real):
+        return _colour_term(scene, fine.flow), baton
+    return {"rehearsal": fine_error(fine, scene.truth)}, baton
+
+
 def run_leg(
     network: Network, start: Rehearsal | Glimpses | Baton, levels: tuple[int, ...]
-) -> tuple[list[dict[str, Tensor]], Baton]:
-    """The losses of consecutive `levels`. A new scene starts at COARSE, from a rehearsal or a glimpse's real frames."""
-    scene, refined = start if isinstance(start, Baton) else _begin(start)
-    encoding = network.encoder(scene.pair, _DEPTHS[levels[0]])
-    before, now = encoding.rows(slice(1)), encoding.rows(slice(1, 2))
-    errors, groups, flow, refiners = [], {}, None, []
-    if COARSE in levels:
-        coarse = network.velocities.coarse(now, before)
-        refined, groups = coarse.r8, {1: coarse.r8.velocity, 2: coarse.m16.velocity}
-        errors.append(partial(coarse_error, coarse))
-        refiners.append(refined)
-    assert refined is not None
-    if MIDDLE in levels:
-        refined = network.velocities.middle(now, before, refined, scene.camera)
-        groups[0] = refined.velocity
-        errors.append(partial(middle_error, refined))
-        refiners.append(refined)
-    if FINE in levels:
-        fine = network.velocities.fine(now, before, refined, scene.camera)
-        flow = fine.flow
-        errors.append(partial(fine_error, fine))
-        refiners.append(fine.r2)
-    baton = Baton(scene, Refined._make(x.detach() for x in refined))
-    restraints = [{"scale": _restraint(refiner.hidden)} for refiner in refiners if levels == LEVELS]
-    if isinstance(scene, Rehearsed):
-        return [*restraints, *({"rehearsal": error(scene.truth)} for error in errors)], baton
-    terms = [_group_terms(now, before, index, velocity, scene.pace[0] > 0) for index, velocity in groups.items()]
-    terms += [] if flow is None else [_colour_term(scene, flow)]
-    return [*restraints, *({name: _REAL_WEIGHT * value for name, value in term.items()} for term in terms)], baton
+) -> tuple[list[Terms], Baton]:
+    """The losses of consecutive `levels`. A new scene starts at SEARCH, from a rehearsal or a glimpse's real frames."""
+    scene, depth = start.scene if isinstance(start, Baton) else _begin(start), _DEPTHS[levels[0]]
+    frames = network.encoder(scene.pair, depth).halves()[::-1] if depth else []
+    weight, baton, terms = _REAL_WEIGHT if isinstance(scene, Real) else 1, start, []
+    for level in levels:
+        if not isinstance(baton, Baton):
+            losses, baton = _search(network, scene, *frames)
+        elif level == COARSE:
+            losses, baton = _coarse(network, baton)
+        else:
+            losses, baton = (_middle if level == MIDDLE else _fine)(network, baton, *frames)
+        terms.append({name: weight * value for name, value in losses.items()})
+        if levels == LEVELS and level != SEARCH:
+            terms.append({"scale": _restraint(baton.hidden)})
+    assert isinstance(baton, Baton)
+    return terms, Baton(
+        scene, baton.velocity.detach(), baton.hidden.detach(), (baton.g8[0].detach(), baton.g8[1].detach())
+    )

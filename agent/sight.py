@@ -1,4 +1,4 @@
-"""Motion, and the evidence for a forecast, from a new picture and the last step's."""
+"""Motion, from a new picture and the last step's."""
 
 from typing import NamedTuple
 
@@ -8,10 +8,9 @@ from torch import Tensor
 from .camera import affine_field
 from .catalogue import GROUP_CHANNELS, GROUP_STRIDES
 from .encoder import Encoding
-from .inertia import Course
 from .network import Network
-from .operators import enlarge, in_frame, length, shrink, warp, weighted_mean
-from .predictor import EVIDENCE, Pictures, gather_evidence, squared_gap, update_backdrop
+from .operators import in_frame, length, shrink, warp, weighted_mean
+from .predictor import Pictures, update_backdrop
 
 
 class Sight(NamedTuple):
@@ -21,14 +20,11 @@ class Sight(NamedTuple):
     before: Tensor  # The previous picture.
     pictures: Pictures
     age: Tensor  # Frames since the last cut, this one included, up to 3.
-    flow: Tensor  # As published: pixels since the previous frame, however long ago that was.
+    flow: Tensor  # As measured: pixels since the previous frame, however long ago that was.
     flows: list[Tensor]  # Each group's, in cells.
-    velocity: Tensor  # As measured.
-    course: Course
+    velocity: Tensor
     camera: Tensor
-    change: Tensor  # The velocity's change along the path.
-    misses: Tensor  # The squared errors of the last forecast, and of the last frame as a forecast.
-    evidence: Tensor
+    changes: Tensor  # The velocity's last two changes along the path.
 
 
 def blank_sight(height: int, width: int, device: torch.device) -> Sight:
@@ -45,11 +41,8 @@ def blank_sight(height: int, width: int, device: torch.device) -> Sight:
         flow=zeros(2, 1),
         flows=[zeros(2, stride) for stride in GROUP_STRIDES],
         velocity=pair,
-        course=Course(pair, pair, zeros(3)),
         camera=pair,
-        change=pair,
-        misses=pair,
-        evidence=zeros(EVIDENCE),
+        changes=zeros(4),
     )
 
 
@@ -61,7 +54,7 @@ def _continues(now: Tensor, aligned: Tensor, travel: Tensor) -> Tensor:
     return ((weighted_mean(unexplained, framed) < 0.55) & ((level / past_level).log().abs() < 0.7)).float()
 
 
-def see(network: Network, last: Sight, forecast: Tensor, picture: Tensor, pace: Tensor, differs: Tensor) -> Sight:
+def see(network: Network, last: Sight, picture: Tensor, pace: Tensor, differs: Tensor) -> Sight:
     """`pace` is the time since the last frame in usual steps. `differs` is 0 for an exact copy of that frame."""
     encoding = network.encoder(picture)
     motion = network.velocities(encoding, last.encoding)
@@ -71,17 +64,12 @@ def see(network: Network, last: Sight, forecast: Tensor, picture: Tensor, pace: 
     travel, aligned = travel * moves, torch.lerp(picture, aligned, moves)
 
     velocity, camera = travel / pace, affine_field(motion.camera * (moves / pace), travel)
-    previous, last_change = warp(torch.cat([last.velocity, last.change], 1), travel / 4).split(2, 1)
+    previous, last_change = warp(torch.cat([last.velocity, last.changes[:, :2]], 1), travel / 4).split(2, 1)
     age = (last.age * keep + 1).clamp(max=3)
     settled = (age == 3).float()
     change = (velocity - previous) * (settled / pace.clamp(min=1))
     pictures = Pictures(picture, aligned, update_backdrop(last.pictures.backdrop, picture, velocity, keep))
-    misses = torch.cat([squared_gap(picture, other) for other in (forecast, last.pictures.now)], 1)
-    misses, changes = misses * last.age.clamp(max=1), torch.cat([change, last_change * settled], 1)
-    evidence = gather_evidence(pictures, velocity, camera, changes, *(misses * keep).split(1, 1))
-    course = network.inertia(last.course, velocity, pace, settled * differs)
-    flow = torch.addcmul(enlarge((course.velocity - velocity) * pace, 4), motion.fine.flow, moves)
-    flows = [v * moves for v in motion.groups]
-    return Sight(
-        encoding, last.pictures.now, pictures, age, flow, flows, velocity, course, camera, change, misses, evidence
-    )
+    changes = torch.cat([change, last_change * settled], 1)
+    flow, *flows = (v * moves for v in (motion.fine.flow, *motion.groups))
+    encoding = encoding._replace(context=[])  # The encoder's activations are large, and nothing later reads them.
+    return Sight(encoding, last.pictures.now, pictures, age, flow, flows, velocity, camera, changes)

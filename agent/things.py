@@ -6,12 +6,19 @@ import torch
 from torch import Tensor
 
 from . import interaction
-from .appearance import Meaning, grid_for
+from .appearance import Appearance, Meaning, Meanings, grid_for
 from .catalogue import FEATURES, PARTS, ROLES
-from .network import Network
 from .operators import blur, enlarge, length, resize, shrink, warp
 from .sight import Sight
 from .tuning import Transport
+
+
+class Looks(NamedTuple):
+    """What the picture says by itself. `Things` begins with the same."""
+
+    glance: Tensor
+    features: Tensor
+    meaning: Meaning
 
 
 class Things(NamedTuple):
@@ -49,13 +56,17 @@ def _ground(colours: Tensor, backdrop: Tensor, camera: Tensor) -> Tensor:
     return ground * ((ground.mean() > 0.6) & (camera.abs().mean() < 0.5))
 
 
-def recognise(network: Network, last: Things, sight: Sight, pace: Tensor, transport: Transport) -> Things:
-    rows, columns = grid = last.drift.shape[-2], last.drift.shape[-1]
-    glance = resize(shrink(sight.pictures.now, 2), (2 * rows, 2 * columns))
-    features = network.appearance(glance)
-    meaning = network.meanings(features)
+def look(appearance: Appearance, meanings: Meanings, picture: Tensor) -> Looks:
+    rows, columns = grid_for(*picture.shape[-2:])
+    glance = resize(shrink(picture, 2), (2 * rows, 2 * columns))
+    features = appearance(glance)
+    return Looks(glance, features, meanings(features))
 
-    scale = columns / sight.velocity.shape[-1]
+
+def recognise(agencies: Tensor, last: Things, looks: Looks, sight: Sight, pace: Tensor, transport: Transport) -> Things:
+    """`agencies` says how often each part moves."""
+    (glance, _, meaning), grid = looks, (last.drift.shape[-2], last.drift.shape[-1])
+    scale = grid[1] / sight.velocity.shape[-1]
     velocity, camera = (resize(torch.cat([sight.velocity, sight.camera], 1), grid) * scale).split(2, 1)
     drift, travel = velocity - camera, velocity * (pace / 4)
     stir = shrink(length(glance - warp(last.glance, enlarge(camera * (pace / 2), 2))), 2)
@@ -68,10 +79,10 @@ def recognise(network: Network, last: Things, sight: Sight, pace: Tensor, transp
     drifts = interaction.part_velocities(drift, things)
     bodily = (drifts * meaning.kinds.transpose(0, 1)).sum(0, keepdim=True)
     before = torch.lerp(bodily, warp(last.bodily, (bodily + camera) * (pace / 4)), settled)
-    agency = (meaning.kinds * network.meanings.agency[:, None, None]).sum(1, keepdim=True)
+    agency = (meaning.kinds * agencies[:, None, None]).sum(1, keepdim=True)
     contacts = interaction.find_contacts(bodily, before, things, agency, astir)
     source = interaction.interaction_source(contacts, things)
     velocities = (drifts + camera) * pace
     psi = interaction.advance(last.interaction * keep, source, velocities, things, transport)
     history = interaction.record(last.history * keep, contacts, velocities, things)
-    return Things(glance, features, meaning, travel, drift, bodily, stir, ground, psi, history)
+    return Things(*looks, travel, drift, bodily, stir, ground, psi, history)

@@ -10,7 +10,7 @@ from .camera import affine_field, fit_affine
 from .conjugation import about_velocity, certainty, normal_equations, solve_velocity
 from .encoder import WIDTHS, Encoding
 from .layers import Head, Trunk, compress
-from .operators import correlate, enlarge, length, mix, neighbours, repeat, shrink, warp, warp_each
+from .operators import correlate, enlarge, length, mix, neighbours, repeat, warp, warp_each
 
 HIDDEN = (16, 32, 48, 48)  # At strides 2, 4, 8 and 16.
 
@@ -36,12 +36,12 @@ class Refined(NamedTuple):
         return fit_affine(self.velocity.detach() * stride, certainty(self.equations.detach()), tolerances, start)
 
 
-class Coarse(NamedTuple):
+class Searched(NamedTuple):
     """Each level is named by its stride, and its velocities are in cells of its own grid."""
 
     m16: Match
     m8: Match
-    r8: Refined
+    hidden: Tensor
 
 
 class Fine(NamedTuple):
@@ -50,7 +50,8 @@ class Fine(NamedTuple):
 
 
 class Motion(NamedTuple):
-    coarse: Coarse
+    searched: Searched
+    r8: Refined
     r4: Refined
     fine: Fine
     camera: Tensor  # The affine coefficients of the dominant motion, in pixels per step.
@@ -58,7 +59,7 @@ class Motion(NamedTuple):
     @property
     def groups(self) -> list[Tensor]:
         """Each feature group's velocity, fine to coarse."""
-        return [self.r4.velocity, self.coarse.r8.velocity, self.coarse.m16.velocity]
+        return [self.r4.velocity, self.r8.velocity, self.searched.m16.velocity]
 
 
 class Search(nn.Module):
@@ -102,8 +103,8 @@ class Search(nn.Module):
 class Refiner(nn.Module):
     """Chooses among candidate velocities, which sharpens borders, then sets up Eq. 11 around the choice.
 
-    The candidates are a cell's own velocity, its four neighbours', the camera's and rest. A small network reads
-    how well each one matches. It sets the choice, and the weights, window and damping of the least squares.
+    The candidates are a cell's own velocity, its four neighbours', and the camera's or rest or both. A small network
+    reads how well each one matches. It sets the choice, and the weights, window and damping of the least squares.
     """
 
     def __init__(
@@ -115,13 +116,14 @@ class Refiner(nn.Module):
         spreads: tuple[int, ...],
         *,
         camera: bool = True,
+        rest: bool = True,
     ) -> None:
         super().__init__()
-        self.reach, self.spreads, self.count = reach, spreads, 6 + camera
+        self.reach, self.spreads, self.rest, self.count = reach, spreads, rest, 5 + camera + rest
         self.trunk = Trunk((3 * self.count - 2, *inputs), width, dilations)
         self.head = Head(width, self.count + 3 + 5 * len(spreads), gain=0.1)
         with torch.no_grad():  # Rest starts as the least likely choice, or large motion is never learned.
-            self.head.bias[self.count - 1] = -2
+            self.head.bias[self.count - 1] = -2 * rest
             self.head.bias[self.count + 2] = -5  # The damping.
 
     @staticmethod
@@ -137,7 +139,7 @@ class Refiner(nn.Module):
         self, coarse: Tensor, camera: Tensor | None, chosen_by: Pair, solved_by: Pair, *context: Tensor
     ) -> Refined:
         """`solved_by` may be finer than the velocity, and its equations are then summed over each cell."""
-        shared = [torch.zeros_like(coarse)] if camera is None else [camera, torch.zeros_like(coarse)]
+        shared = ([] if camera is None else [camera]) + ([torch.zeros_like(coarse)] if self.rest else [])
         candidates = torch.stack([coarse, *neighbours(coarse, self.reach), *shared], 2)
         evidence = self._evidence(candidates, *chosen_by)
         hidden = self.trunk(evidence, *context)
@@ -149,7 +151,7 @@ class Refiner(nn.Module):
         now, before = solved_by
         fold = now.shape[-1] // coarse.shape[-1]
         finer = velocity.detach() if fold == 1 else repeat(velocity.detach() * fold, fold)
-        equations = shrink(normal_equations(now, warp(before, finer)), fold)
+        equations = normal_equations(now, warp(before, finer), fold)
         # Dividing by the contrast stops one strong edge from outvoting the texture around it.
         contrast = equations[:, :1] + equations[:, 2:3] + 0.02
         equations = equations * (trust * contrast.rsqrt())
@@ -182,15 +184,15 @@ class Velocities(nn.Module):
         super().__init__()
         c2, c4, c8, c16 = WIDTHS
         h2, h4, h8, h16 = HIDDEN
-        self.search16 = Search(4, (c16,), h16, (1, 2, 1))
+        self.search16 = Search(4, (c16,), h16, (1, 2))
         self.search8 = Search(2, (c8, h16, 2), h8, (1, 2))
         self.refine8 = Refiner(2, (h8,), h8, (1, 2), (1, 2, 4), camera=False)
-        self.refine4 = Refiner(3, (c4, h8), h4, (1, 2, 1), (1, 2, 4))
-        self.refine2 = Refiner(2, (c2, h4), h2, (1, 2), (1, 2, 3))
+        self.refine4 = Refiner(3, (c4, h8), h4, (1, 2), (1, 2, 4))
+        self.refine2 = Refiner(2, (c2, h4), h2, (1,), (1, 2, 3), rest=False)
         self.sharpen = Sharpener(h2)
 
-    def coarse(self, now: Encoding, before: Encoding, *, pans: bool = False) -> Coarse:
-        """The velocities at strides 16 and 8. Only a whole frame can show that it `pans`."""
+    def search(self, now: Encoding, before: Encoding, *, pans: bool = False) -> Searched:
+        """First guesses at strides 16 and 8. Only a whole frame can show that it `pans`."""
         _, g8, g16 = zip(now.groups, before.groups, strict=True)
         guess, earlier = torch.zeros_like(g16[0][:, :2]), g16[1]
         if pans:
@@ -199,23 +201,27 @@ class Velocities(nn.Module):
         m16, hidden = self.search16(guess, g16[0], earlier, now.context[3])
         guess = _finer(m16.velocity)
         m8, hidden = self.search8(guess, g8[0], warp(g8[1], guess), now.context[2], hidden, compress(guess))
-        return Coarse(m16, m8, self.refine8(m8.velocity.detach(), None, g8, g8, hidden))
+        return Searched(m16, m8, hidden)
 
-    def middle(self, now: Encoding, before: Encoding, r8: Refined, camera: Tensor) -> Refined:
+    def coarse(self, g8: Pair, guess: Tensor, hidden: Tensor) -> Refined:
+        return self.refine8(guess.detach(), None, g8, g8, hidden)
+
+    def middle(self, now: Encoding, before: Encoding, v8: Tensor, hidden: Tensor, camera: Tensor) -> Refined:
         c4, g4 = now.context[1], (now.groups[0], before.groups[0])
-        return self.refine4(_finer(r8.velocity), affine_field(camera / 4, c4), g4, g4, c4, r8.hidden)
+        return self.refine4(_finer(v8), affine_field(camera / 4, c4), g4, g4, c4, hidden)
 
-    def fine(self, now: Encoding, before: Encoding, r4: Refined, camera: Tensor) -> Fine:
+    def fine(self, now: Encoding, before: Encoding, v4: Tensor, hidden: Tensor, camera: Tensor) -> Fine:
         c2, pixels = now.context[0], ((now.tone, before.tone), (now.detail, before.detail))
-        r2 = self.refine2(_finer(r4.velocity), affine_field(camera / 2, c2), *pixels, c2, r4.hidden)
+        r2 = self.refine2(_finer(v4), affine_field(camera / 2, c2), *pixels, c2, hidden)
         return Fine(r2, self.sharpen(r2.velocity, r2.hidden))
 
     def forward(self, now: Encoding, before: Encoding) -> Motion:
-        coarse = self.coarse(now, before, pans=True)
-        camera = coarse.r8.camera(8, (1.5, 0.7, 0.4))
-        r4 = self.middle(now, before, coarse.r8, camera)
+        searched = self.search(now, before, pans=True)
+        r8 = self.coarse((now.groups[1], before.groups[1]), searched.m8.velocity, searched.hidden)
+        camera = r8.camera(8, (1.5, 0.7, 0.4))
+        r4 = self.middle(now, before, r8.velocity, r8.hidden, camera)
         camera = r4.camera(4, (0.4, 0.2), camera)
-        return Motion(coarse, r4, self.fine(now, before, r4, camera), camera)
+        return Motion(searched, r8, r4, self.fine(now, before, r4.velocity, r4.hidden, camera), camera)
 
 
 def _finer(velocity: Tensor) -> Tensor:

@@ -15,7 +15,7 @@ from ownflow.app.bench import STEP_FIELDS
 from .harness import Options, Table, maker
 
 SIZES = ((160, 120), (320, 240), (640, 480), (1012, 759), (1920, 1080))  # The fourth has ten times the second's pixels.
-_WARM_UP = 8
+_WARM_UP = 14
 
 
 def cost(device: str, size: Size, frames: int) -> dict[str, float]:

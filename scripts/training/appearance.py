@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ownflow.agent.catalogue import FEATURES
 from ownflow.agent.glimpses import to_bytes
-from ownflow.agent.learning import thing_losses
+from ownflow.agent.learning import Showing, thing_losses
 from ownflow.agent.network import Network
 from ownflow.agent.operators import shrink
 from ownflow.agent.regions import MOVERS
@@ -27,7 +27,7 @@ def appearance_loss(network: Network, studio: Studio) -> Callable[[], Tensor]:
         masks = (things == things.max() - torch.arange(MOVERS)[:, None, None]) & (things > 0)
         movers, travel = shrink(masks.float(), 2).numpy(), shrink(flow / 2, 2).numpy()
         view = open_pair(make_view(to_bytes(pictures.flip(0)), movers, travel=travel, moving=False), studio.rng)
-        losses = thing_losses(network, view, strangers, torch.zeros(0)).losses
+        losses, _ = thing_losses(network, Showing(view, strangers, torch.zeros(0)))
         return losses["A"] + losses["E"] + losses["separation"]
 
     def loss() -> Tensor:

@@ -21,7 +21,7 @@ class Clip:
 class _Layer:
     """A texture whose velocity is quadratic in position, may have folds as cloth does, and changes smoothly."""
 
-    def __init__(self, rng: Generator, centre: np.ndarray, radius: float, speed: float, steps: int) -> None:
+    def __init__(self, rng: Generator, centre: np.ndarray, radius: float, speed: float, beats: np.ndarray) -> None:
         self.centre, self.radius = centre.astype(np.float32), float(radius)
         terms = np.zeros((6, 2))
         terms[0] = rng.normal(0, speed / 1.3, 2)
@@ -32,7 +32,7 @@ class _Layer:
             terms[1:] += rng.normal(0, deform * 0.3, (5, 2))
         change = rng.normal(0, 1, (6, 2)) * np.abs(terms).mean(1, keepdims=True) * rng.choice([0.03, 0.1, 0.25])
         jitter = rng.choice([0, 0.03, 0.12])
-        self.terms = [terms * rng.normal(1, jitter) + change * t for t in range(steps)]
+        self.terms = [(terms * rng.normal(1, jitter) + change * t) * beat for t, beat in enumerate(beats)]
         folds = 3 * (rng.random() < 0.3)
         self.waves = (rng.normal(0, 1, (2, folds)) / rng.uniform(8, 40, folds)).astype(np.float32)
         self.sway = rng.normal(0, min(speed, 4) * rng.uniform(0.03, 0.25), (folds, 2)).astype(np.float32)
@@ -76,14 +76,15 @@ class Studio:
         frames = np.zeros((length, height, width, 3), np.float32)
         clip = Clip(frames, np.zeros((length - 1, height, width, 2), np.float32), np.zeros(frames.shape[:3], np.uint8))
         extent = np.array([width, height])
-        camera = _Layer(rng, extent / 2, 150, 0 if rng.random() < fixed else pace * rng.uniform(0.1, 1), length)
+        beats = _converted_beats(length, rng) if length > 2 and rng.random() < 0.15 else np.ones(length)
+        camera = _Layer(rng, extent / 2, 150, 0 if rng.random() < fixed else pace * rng.uniform(0.1, 1), beats)
         parallax, shutter = rng.random() < 0.3, rng.choice([0, 0, 0, 0.3, 0.6])
         self._paint(clip, 0, camera, shutter)
         bare = frames[0].copy()
         for index in range(1, 1 + rng.integers(1, 3 + width * height // 4500)):
             radius = np.exp(rng.uniform(np.log(9), np.log(85)))
             speed = pace * rng.uniform(0.1, 1.2) * (0.3 if parallax else rng.random() > 0.1)
-            layer = _Layer(rng, rng.uniform(0, 1, 2) * extent, radius, speed, length)
+            layer = _Layer(rng, rng.uniform(0, 1, 2) * extent, radius, speed, beats)
             for own, shared in zip(layer.terms, camera.terms, strict=True):
                 own[0] += shared[0] * parallax
             self._paint(clip, index, layer, shutter)
@@ -162,6 +163,12 @@ class Studio:
                 shot = cv2.imdecode(cv2.imencode(".jpg", shot, [cv2.IMWRITE_JPEG_QUALITY, int(quality)])[1], 1)
             shots.append(shot)
         return np.stack(shots)
+
+
+def _converted_beats(length: int, rng: Generator) -> np.ndarray:
+    """The uneven times between frames that were picked from a faster camera's, in usual steps."""
+    ratio = rng.uniform(1.2, 3.5)
+    return np.diff(np.floor(np.arange(length + 1) * ratio + rng.random())) / ratio
 
 
 def _as_video(frames: np.ndarray, rng: Generator) -> np.ndarray:

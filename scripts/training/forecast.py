@@ -9,8 +9,10 @@ from torch import Tensor
 
 from ownflow.agent.learning import forecast_error
 from ownflow.agent.network import Network
-from ownflow.agent.predictor import Pictures, render
-from ownflow.agent.sight import blank_sight, see
+from ownflow.agent.outlook import compare, foresee
+from ownflow.agent.perception import blank
+from ownflow.agent.predictor import Pictures
+from ownflow.agent.sight import see
 
 from .clips import Studio
 
@@ -25,22 +27,21 @@ def forecast_loss(network: Network, studio: Studio) -> Callable[[], Tensor]:
     def watch() -> None:
         clip = studio.clip(WIDTH, HEIGHT, 7, fastest=14, fixed=0.7, bare_first=True, video=rng.random() < 0.6)
         bare, *pictures = (torch.from_numpy(clip.frames).permute(0, 3, 1, 2).contiguous() / 255).split(1)
-        sight, forecast = blank_sight(HEIGHT, WIDTH, bare.device), bare
+        sight, _, outlook, _ = blank(HEIGHT, WIDTH, bare.device)
         for t, (picture, after) in enumerate(pairwise(pictures)):
-            sight = see(network, sight, forecast, picture, one, one)
+            misses, sight = compare(sight, outlook, picture, None), see(network, sight, picture, one, one)
+            outlook = foresee(network.predictor, sight, misses)
             if t == 0 and rng.random() < 0.7:  # As if the camera had been watching the empty scene.
                 sight = sight._replace(pictures=sight.pictures._replace(backdrop=bare))
-            features = sight.encoding.groups[0]
-            forecast = render(sight.pictures, network.predictor(sight.evidence, features))
             if t > 1 or rng.random() < 0.3:
-                samples.append([*sight.pictures, sight.evidence, features, after])
+                samples.append([*sight.pictures, outlook.evidence, sight.encoding.groups[0], after])
 
     for _ in range(40):
         watch()
     steps = count()
 
     def loss() -> Tensor:
-        if next(steps) % 3 == 0:
+        if next(steps) % 5 == 0:
             watch()
         chosen = [samples[i] for i in rng.integers(len(samples), size=BATCH)]
         *pictures, evidence, features, after = (torch.cat(part) for part in zip(*chosen, strict=True))

@@ -18,8 +18,7 @@ def motion_loss(
 
     def loss() -> Tensor:
         pictures, flows, _ = pool.batch(batch)
-        encoding = network.encoder(pictures.flatten(0, 1))
-        motion = network.velocities(encoding.rows(slice(batch, None)), encoding.rows(slice(batch)))
-        return known_motion_error(motion, flows[0])
+        before, now = network.encoder(pictures.flatten(0, 1)).halves()
+        return known_motion_error(network.velocities(now, before), flows[0])
 
     return loss

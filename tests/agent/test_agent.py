@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from collections import Counter
 from itertools import combinations, islice
 
 import numpy as np
@@ -86,36 +87,46 @@ def test_fields_come_before_learning_and_frozen_steps_change_nothing():
 
 def test_every_step_updates_the_encoder_the_velocities_and_the_predictor_from_a_new_gradient():
     agent = Agent("cpu")
-    optimiser = agent._learner.optimiser
-    for step, shot in enumerate(islice(Cutouts((128, 96)), 19)):
+    optimiser, taught = agent._learner.optimiser, set()
+    take_step = optimiser.step
+
+    def watched(*arguments, **options):
+        taught.update(name for name, (gradient,) in optimiser._by_module(optimiser._gradient) if gradient.any())
+        return take_step(*arguments, **options)
+
+    optimiser.step = watched
+    for step, shot in enumerate(islice(Cutouts((128, 96)), 23)):
         before = weights(agent.network)
+        taught.clear()
+        optimiser._gradient.zero_()
         agent.step(shot.frame)
         changed = {
             name.split(".")[0] for name, value in weights(agent.network).items() if not torch.equal(before[name], value)
         }
-        taught = {name for name, (gradient,) in optimiser._by_module(optimiser._gradient) if gradient.any()}
         assert step < 6 or changed & taught >= {"encoder", "velocities", "predictor"}
 
 
 def test_the_traced_step_gives_the_numbers_of_the_plain_one_as_weights_and_settings_change(monkeypatch):
-    def run(inference, learning):
-        monkeypatch.setattr(engines, "_TRACE_INFERENCE_AT", inference)
-        monkeypatch.setattr(engines, "_TRACE_LEARNING_AT", learning)
+    def run(plainly):
         agent = Agent("cpu")
+        for method in plainly:
+            monkeypatch.setattr(agent._engine, method, getattr(engines.Engine(agent.device), method))
         for step, shot in enumerate(islice(Tabletop((96, 64)), 28)):
             agent.tuning = Tuning(transport="eq15" if step > 8 else "eq16", lambda_e=1 + step / 20)
             fields = agent.step(shot.frame, time=step + (step > 6) + (step > 14))
             if step == 14:
+                traces = Counter(sort[0] for sort in agent._engine._traces.made)
                 agent.teach("thing", 40, 30)
-        return sum(calls.trace is not None for calls in agent._engine._sorts.values()), fields, weights(agent.network)
+        return traces, fields, weights(agent.network)
 
-    (traces, traced, _), (no_traces, plain, learned_plainly) = run(2, 0), run(0, 0)
-    assert (traces, no_traces) == (2, 0)  # One for each law of transport.
+    (traces, traced, _), (no_traces, plain, learned_plainly) = run(["forward"]), run(["forward", "infer"])
+    assert not no_traces
+    assert traces == {"_picture": 1, "see": 1, "look": 1, "foresee": 1, "compare": 2, "_conclude": 2}
     for name in CATALOGUE:
         np.testing.assert_array_equal(traced[name], plain[name], name)
 
-    traces, traced, learned = run(0, 1)  # Gradients through a trace differ in their last bits.
-    assert traces == 6  # Three levels, of rehearsed and of real scenes.
+    traces, traced, learned = run(["infer"])  # Gradients through a trace differ in their last bits.
+    assert traces["judge"] == 8  # Four levels, of rehearsed and of real scenes.
     torch.testing.assert_close(learned, learned_plainly, rtol=0, atol=1e-5)
     for name in ("flow", "features", "affordance", "interaction", "surprise"):
         np.testing.assert_allclose(traced[name], plain[name], atol=1e-3, err_msg=name)
@@ -252,7 +263,7 @@ def test_a_young_flow_comes_back_from_choices_that_have_saturated():
     network, shots = Network(), list(islice(Cutouts((96, 64)), 40))
     refiner, sizes = network.velocities.refine4, []
     refiner.trunk.bias.data += 50
-    agent = Agent("cpu", network=network)
+    agent = Agent("cpu", network=network, engine=engines.Engine(torch.device("cpu")))  # A trace would skip the hook.
     agent._learner._networks.student.velocities.refine4.register_forward_hook(
         lambda _, __, refined: sizes.append(refined.hidden.detach().square().mean().sqrt())
     )

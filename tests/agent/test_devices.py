@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from ownflow.agent.relay import LEVELS
 from ownflow.agent.scenes import Cutouts
 
 META = torch.device("meta")
+CPU = Engine(torch.device("cpu"))
 CHECK = Path(__file__).parents[2] / "scripts" / "check_gpu.py"
 
 
@@ -38,10 +40,21 @@ class OnlyOnDevice(TorchDispatchMode):
         return result
 
 
+class Wrapping(Engine):
+    """Passes each of inference's stages through `wrap`."""
+
+    def __init__(self, device, wrap):
+        super().__init__(device)
+        self.wrap = wrap
+
+    def infer(self, function, *arguments):
+        return super().infer(self.wrap(function), *arguments)
+
+
 @pytest.fixture(scope="module")
 def warm():
     """An agent with memories and a label, its last frame, and a batch of each sort."""
-    agent = Agent("cpu")
+    agent = Agent("cpu", engine=CPU)
     for shot in islice(Cutouts((96, 64)), 5):
         agent.step(shot.frame)
     agent.teach("thing", 40, 30)
@@ -65,11 +78,20 @@ def test_the_step_never_waits_for_the_device_and_makes_no_tensor_elsewhere(warm)
     agent, frame, batches = warm
     network = Network().to(META)
     learner = Learner(Networks.starting_from(network), agent._teacher, Engine(META), None)
-    frame, batches, one = tree_map_only(torch.Tensor, lambda x: x.to(META), (frame, batches, torch.ones(())))
-    with OnlyOnDevice() as guard:
-        percept = blank(64, 96, META)
-        for transport in ("eq16", "eq15"):
-            percept = perceive(network, transport, percept, frame, one, one)
+    frame, batches = tree_map_only(torch.Tensor, lambda x: x.to(META), (frame, batches))
+    guard, percept = OnlyOnDevice(), blank(64, 96, META)
+
+    def guarded(function):
+        def run(*arguments):
+            with guard:
+                return function(*arguments)
+
+        return run
+
+    for transport in ("eq16", "eq15"):
+        percept = perceive(Wrapping(META, guarded), network, transport, percept, frame, pace=1.5)
+    assert guard.operations > 2000
+    with guard:
         for batch in batches:
             learner.solve(batch, 1e-3)
             learner.commit()
@@ -78,38 +100,35 @@ def test_the_step_never_waits_for_the_device_and_makes_no_tensor_elsewhere(warm)
 
 def test_a_percept_has_the_shapes_of_the_blank_one_so_one_graph_serves_every_frame(warm):
     agent, frame, _ = warm
-    first, one = blank(64, 96, agent.device), torch.ones(())
-    second = perceive(agent.network, "eq16", first, frame, one, one)
+    first = blank(64, 96, agent.device)
+    second = perceive(CPU, agent.network, "eq16", first, frame)
     assert [(x.shape, x.dtype) for x in tree_leaves(first)] == [(x.shape, x.dtype) for x in tree_leaves(second)]
 
 
 def test_mixed_precision_keeps_results_in_float32_and_close(warm):
     agent, frame, batches = warm
-    one = torch.ones(())
-    last = perceive(agent.network, "eq16", blank(64, 96, agent.device), frame, one, one)
-    exact = perceive(agent.network, "eq16", last, frame.roll(2, 1), one, one)
+    last = perceive(CPU, agent.network, "eq16", blank(64, 96, agent.device), frame)
+    exact = perceive(CPU, agent.network, "eq16", last, frame.roll(2, 1))
     with torch.autocast("cpu", torch.float16):
-        mixed = perceive(agent.network, "eq16", last, frame.roll(2, 1), one, one)
+        mixed = perceive(CPU, agent.network, "eq16", last, frame.roll(2, 1))
     assert {x.dtype for x in tree_leaves(mixed)} == {torch.float32}
-    assert (mixed.sight.flow - exact.sight.flow).abs().mean() < 0.02
+    assert (mixed.sequel.flow - exact.sequel.flow).abs().mean() < 0.02
     for batch in batches:
         losses = agent._learner.differentiate(batch)[0]
         with torch.autocast("cpu", torch.bfloat16):
             results = agent._learner.differentiate(batch)
-        assert {x.dtype for x in tree_leaves(results[:3])} == {torch.float32}
+        assert {x.dtype for x in tree_leaves(results[:2])} == {torch.float32}
         torch.testing.assert_close(results[0], losses, rtol=0.2, atol=0.05)
 
 
 @pytest.mark.filterwarnings("ignore:Dynamo detected a call")  # To a cached function, whose body it traces instead.
-def test_the_compiler_takes_inference_and_the_losses_as_one_graph_each(warm):
+def test_the_compiler_takes_each_stage_of_inference_and_the_losses_as_one_graph(warm):
     agent, frame, batches = warm
-    one = torch.ones(())
-    for function, *arguments in (
-        (perceive, agent.network, "eq16", blank(64, 96, agent.device), frame, one, one),
-        (judge, agent._learner._networks.student, batches[0]),
-    ):
-        compiled = torch.compile(function, fullgraph=True, dynamic=False, backend="eager")
-        torch.testing.assert_close(tree_leaves(compiled(*arguments)), tree_leaves(function(*arguments)))
+    whole = partial(torch.compile, fullgraph=True, dynamic=False, backend="eager")
+    arguments = agent.network, "eq16", blank(64, 96, agent.device), frame
+    torch.testing.assert_close(perceive(Wrapping(agent.device, whole), *arguments), perceive(CPU, *arguments))
+    arguments = agent._learner._networks.student, next(batch for batch in batches if batch.showings)
+    torch.testing.assert_close(tree_leaves(whole(judge)(*arguments)), tree_leaves(judge(*arguments)))
 
 
 def check(*arguments):

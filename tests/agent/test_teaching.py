@@ -108,6 +108,18 @@ def test_a_click_on_background_corrects_and_undo_takes_it_back(agent):
     assert blue() > 0.7
 
 
+def test_things_learn_in_every_second_step_and_in_every_one_just_after_a_click(agent):
+    def updates():
+        for x in range(13, 37, 3):
+            before = agent._learner._networks.student.appearance.stem.weight.clone()
+            agent.step(scene(x)[0])
+            yield not before.equal(agent._learner._networks.student.appearance.stem.weight)
+
+    assert sum(updates()) == 4
+    agent.teach("red", 49, 35)
+    assert sum(updates()) == 8
+
+
 def test_removing_a_label_renumbers_no_other(agent):
     agent.forget("red")
     assert agent.labels == ["background", None, "blue"]
