@@ -14,7 +14,7 @@ from .appearance import ALIKE, IDLE, likeness
 _COHERENT, _LOOKALIKES = 0.8, 5
 _DUPLICATE = 0.8
 _RIVALRY = 8  # How sharply a mover is told from its nearest rivals.
-_UNLIKE = 0.5  # Tracks more alike than this may be one thing that was lost and found again.
+_UNLIKE = 0.35  # Tracks more alike than this may be one thing that was lost and found again, or its limbs.
 
 
 def pool(field: Tensor, movers: Tensor) -> Tensor:
