@@ -1,6 +1,6 @@
 """Trains the start weights from generated scenes alone: `python -m scripts.train_weights WORK_FOLDER`.
 
-It takes about two and a half hours on one core, and resumes from the folder after an interruption.
+It takes about three hours on one core, and resumes from the folder after an interruption.
 """
 
 import argparse
@@ -37,10 +37,10 @@ class Stage(NamedTuple):
 
 STAGES = {
     "motion": Stage(("encoder", "velocities"), motion_loss, 10_750, 2.5e-3, cooling=0),
-    "appearance": Stage(("appearance",), appearance_loss, 3000, 2e-3),
+    "appearance": Stage(("appearance",), appearance_loss, 4000, 2e-3),
     "polish": Stage(("encoder", "velocities"), partial(motion_loss, size=(208, 144), batch=3), 7000, 2e-3, 0.85, 0.3),
     "finish": Stage(("encoder", "velocities"), partial(motion_loss, size=(208, 144)), 12_000, 1.6e-3, 0.7, 0.2),
-    "forecast": Stage(("predictor",), forecast_loss, 6000, 3e-3, harsh=0.5),
+    "forecast": Stage(("predictor",), forecast_loss, 18_000, 3e-3, harsh=0.5),
 }
 
 

@@ -232,15 +232,15 @@ def test_a_gradient_that_is_not_finite_is_skipped_and_counted():
 
 def test_from_random_weights_flow_and_forecast_improve_on_the_demo_and_no_field_is_trivial():
     agent, newborn = (Agent("cpu", pretrained=False) for _ in range(2))
-    shots, results, interaction = list(islice(Tabletop((160, 120)), 260)), [], 0
+    shots, results, interaction = list(islice(Tabletop((160, 120)), 360)), [], 0
     for number, shot in enumerate(shots):
         fields = agent.step(shot.frame)
         interaction = max(interaction, fields["interaction"].max())
-        if number >= 200:
+        if number >= 300:
             results.append((fields, newborn.step(shot.frame, learn=False)))
 
     def errors(which):
-        triples = list(zip((pair[which] for pair in results), shots[200:], shots[201:], strict=False))[3:]
+        triples = list(zip((pair[which] for pair in results), shots[300:], shots[301:], strict=False))[3:]
         # On things alone, where answering "nothing moves" does not pay.
         gaps = [(fields["flow"] - shot.flow)[shot.flow.any(axis=2)] for fields, shot, _ in triples]
         flow = np.linalg.norm(np.concatenate(gaps), axis=1).mean()
