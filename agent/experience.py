@@ -12,6 +12,7 @@ from .tracker import Tracker
 from .views import make_view
 
 _VIEW_EVERY = 3  # Frames.
+_LONGEST_PACE = 1.3  # Usual steps. A frame from further ahead would teach the one-step forecast to blur.
 
 
 class Experience:
@@ -47,7 +48,7 @@ class Experience:
 
     def _remember_glimpse(self, observation: Observation, age: float) -> None:
         last, percept, paces = observation
-        if age == 3 and all(paces):
+        if age == 3 and all(paces) and paces[1] < _LONGEST_PACE:
             glimpse = cut_glimpse(last, percept, paces, self._rng)
             moving = shows_motion(glimpse)
             if self._stand_in:

@@ -155,6 +155,14 @@ def test_a_dropped_frame_neither_misleads_the_forecast_nor_surprises():
     assert (np.array(results[0]) < 0.3 * np.array(results[1])).all()
 
 
+def test_the_forecast_does_not_learn_from_a_frame_that_came_late():
+    agent = Agent("cpu", engine=engines.Engine(torch.device("cpu")))
+    for number in (0, 1, 2, 3, 4, 5, 7, 8, 9, 10):
+        agent.step(slid(number), time=number / 30)
+    paces = {tuple(glimpse["pace"].round()) for glimpse in agent._learner.experience.glimpses}
+    assert paces == {(1, 1), (2, 1)}
+
+
 def test_a_repeated_frame_has_no_flow_and_keeps_the_forecast_until_the_scene_is_at_rest():
     agent = Agent("cpu")
     for step in range(4):
