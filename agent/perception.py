@@ -99,12 +99,12 @@ def perceive(
     differs: bool = True,
 ) -> Percept:
     """`frame` is H×W×3 uint8, padded to the encoder's multiple. The tasks `beside` start with the longest stage."""
-    infer, (steps, news) = engine.infer, torch.tensor([pace, differs], dtype=torch.float32)
+    infer, (steps, fresh) = engine.infer, torch.tensor([pace, differs], dtype=torch.float32)
     picture = once(lambda: infer(_picture, frame))
-    sight = once(lambda: infer(see, network, last.sight, picture(), steps, news))
+    sight = once(lambda: infer(see, network, last.sight, picture(), steps, fresh))
     looks = once(lambda: infer(look, network.appearance, network.meanings, picture()))
     misses = once(lambda: infer(compare, last.sight, last.outlook, picture(), None if pace == 1 else steps))
     outlook = once(lambda: infer(foresee, network.predictor, sight(), misses()))
-    sequel = once(lambda: infer(_conclude, network, transport, last.sequel, sight(), looks(), misses(), steps, news))
+    sequel = once(lambda: infer(_conclude, network, transport, last.sequel, sight(), looks(), misses(), steps, fresh))
     engine.share([sight, misses, *beside, looks, outlook, sequel])
     return Percept(sight(), misses(), outlook(), sequel())
