@@ -2,6 +2,7 @@
 
 import os
 import time
+import warnings
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -21,10 +22,13 @@ _ONE_THREAD_PIXELS = 1920 * 1088  # Each further thread holds a camera's picture
 _LONGEST_SKIP = 8  # Pictures. More make a cut.
 _TEXT_CODECS = ("ansi", "bintext", "xbin", "idf")  # FFmpeg would film a text file.
 
+# An address does not tell whether it leads to TLS or to a playlist, so their options are always given.
+warnings.filterwarnings("ignore", category=av.UnusedOptionWarning, module=__name__)
+
 
 def open_container(target: Any, options: dict[str, str] | None = None, **more: Any) -> InputContainer:
     """Whichever thread opens a container must also close it."""
-    return av.open(target, "r", container_options=options, options=_PROBING, metadata_errors="replace", **more)
+    return av.open(target, "r", container_options=options, options=_PROBING, **more)
 
 
 def video_stream(container: InputContainer) -> av.VideoStream:
@@ -35,14 +39,18 @@ def video_stream(container: InputContainer) -> av.VideoStream:
         raise UserError("its video is in a codec that FFmpeg cannot decode")
     if not readable or readable[0].codec_context.name in _TEXT_CODECS:
         raise UserError("it holds no video")
-    stream = max(readable, key=lambda s: s.width * s.height)
-    check_size(stream.width, stream.height)
+    stream = max(readable, key=_pixels)
+    check_size(stream.codec_context.width, stream.codec_context.height)
     return stream
+
+
+def _pixels(stream: av.VideoStream) -> int:
+    return stream.codec_context.width * stream.codec_context.height
 
 
 def has_timestamps(container: InputContainer) -> bool:
     """For MJPEG and bare streams FFmpeg makes them up, at 25 a second unless it knows better."""
-    return not container.format.flags & av.format.Flags.no_timestamps.value  # type: ignore[operator]
+    return not container.format.flags & av.format.Flags.no_timestamps.value
 
 
 class Decoder:
@@ -70,15 +78,14 @@ class Decoder:
         codec = self.stream.codec_context
         codec.options = {"max_pixels": str(MAX_PIXELS)}
         codec.thread_type = av.codec.context.ThreadType.AUTO
-        large = self.stream.width * self.stream.height > _ONE_THREAD_PIXELS
-        codec.thread_count = min(os.cpu_count() or 1, 4) if large else 1
+        codec.thread_count = min(os.cpu_count() or 1, 4) if _pixels(self.stream) > _ONE_THREAD_PIXELS else 1
         for other in container.streams.video:
             if other.index != self.stream.index:  # Or HLS would fetch every rendition.
                 other.discard = av.stream.Discard.all
 
     def pictures(self, packet: av.Packet | None) -> Iterator[Picture]:
         """What this packet completes. None, or an empty packet, drains the decoder."""
-        if packet is not None and packet.stream.index != self.stream.index:
+        if packet is not None and packet.stream_index != self.stream.index:
             return
         arrival, captured_at = time.monotonic(), time.time()
         frames = self._decode(packet) if self._recorded or not packet else self._keep_up(packet)

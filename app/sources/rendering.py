@@ -3,13 +3,12 @@
 import struct
 import threading
 from dataclasses import dataclass
-from fractions import Fraction
 from functools import partial
 from typing import Self
 
 import cv2
 import numpy as np
-from av import VideoFrame
+from av import AVRational, VideoFrame
 from av.sidedata.sidedata import SideDataContainer
 from av.video.reformatter import ColorPrimaries, ColorTrc, Interpolation, VideoReformatter
 
@@ -39,7 +38,7 @@ class Renderer:
     y_step: int = 1
 
     @classmethod
-    def of(cls, frame: VideoFrame, pixel_aspect: Fraction | None) -> Self:
+    def of(cls, frame: VideoFrame, pixel_aspect: AVRational) -> Self:
         """The display matrix shows (x, y) at (a·x + c·y, b·x + d·y), which covers turns and mirrors."""
         # `frame.side_data` would tie the frame into a cycle, and keep its pixels until a full collection.
         matrix = SideDataContainer(frame).get("DISPLAYMATRIX")  # type: ignore[call-arg]

@@ -56,6 +56,7 @@ def distance(frames, played):
         ("bt709.mp4", f"{H264} -colorspace bt709", (160, 120)),
         ("late start.ts", f"{H264} -output_ts_offset 500", (160, 120)),
         ("audio first.mkv", f"-f lavfi -i sine=duration=2 -map 1:a -map 0:v {H264} -c:a aac", (160, 120)),
+        ("latin-1 title.avi", f"{H264} -metadata title=Caf\udce9 -metadata:s:v title=\udcff", (160, 120)),
         ("wide pixels.mp4", f"-vf setsar=3/2 {H264}", (240, 120)),
         ("rtsp: Café 12:30 100%d.MP4", H264, (160, 120)),
     ],
