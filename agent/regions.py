@@ -17,16 +17,21 @@ class Mover(NamedTuple):
 
 def components(mask: np.ndarray, across: np.ndarray | bool = True, down: np.ndarray | bool = True) -> np.ndarray:
     """An id above 0 for each connected region of `mask`. `across` and `down` can forbid links to the next cell."""
-    ids = np.arange(1, mask.size + 1).reshape(mask.shape) * mask
-    links = (mask[:, 1:] & mask[:, :-1] & across, (mask[1:] & mask[:-1] & down).T)
-    starts = [np.flatnonzero(np.concatenate([np.ones((len(link), 1), bool), ~link], 1)) for link in links]
-    lengths = [np.diff(start, append=mask.size) for start in starts]
-    while True:
-        previous = ids
-        for start, length in zip(starts, lengths, strict=True):
-            ids = np.repeat(np.maximum.reduceat(ids.ravel(), start), length).reshape(ids.shape).T
-        if np.array_equal(ids, previous):
-            return ids
+    starts = mask.copy()
+    starts[:, 1:] &= ~(mask[:, :-1] & across)
+    runs = starts.ravel().cumsum(dtype=np.int32) * mask.ravel()  # The unbroken stretches of each row, numbered.
+    links = mask[1:] & mask[:-1] & down
+    links[:, 1:] &= ~links[:, :-1] | starts[1:, 1:] | starts[:-1, 1:]  # One link between two runs is enough.
+    above, parents = np.flatnonzero(links), list(range(np.count_nonzero(starts) + 1))
+    for upper, lower in zip(runs[above].tolist(), runs[above + mask.shape[1]].tolist(), strict=True):
+        while parents[upper] != upper:
+            upper = parents[upper]
+        while parents[lower] != lower:
+            lower = parents[lower]
+        parents[min(upper, lower)] = max(upper, lower)
+    for run in reversed(range(len(parents))):
+        parents[run] = parents[parents[run]]
+    return np.take(parents, runs).reshape(mask.shape)
 
 
 def grow(field: np.ndarray) -> np.ndarray:
@@ -63,26 +68,33 @@ def find_movers(drift: np.ndarray, stir: np.ndarray, ground: np.ndarray, camera_
     across = _norm(np.diff(drift, axis=2)) < 0.6 + 0.35 * np.maximum(speed[:, 1:], speed[:, :-1])
     down = _norm(np.diff(drift, axis=1)) < 0.6 + 0.35 * np.maximum(speed[1:], speed[:-1])
     ids = components(share > 0.5, across, down)
-    areas = np.bincount(ids.ravel())
     stirs = stir > 0.012 + 1.8 * _middle(stir)
-    stirred = np.bincount(ids.ravel(), stirs.ravel())
+    cells = np.flatnonzero(ids > 0)
+    names = ids.take(cells)
+    areas, stirred, *sums = (
+        np.bincount(names, None if x is None else x.take(cells), 1) for x in (None, stirs, speed, *drift)
+    )
     rim = np.bincount(np.concatenate([ids[0], ids[-1], ids[:, 0], ids[:, -1]]), minlength=len(areas))
     parallax = (rim**2 > 3 * areas) & (camera_speed > 1)
     real = np.flatnonzero((areas >= _SMALLEST) & (areas < speed.size / 2) & (stirred > 0.15 * areas) & ~parallax)
-    movers = []
-    for name in sorted(real[real > 0], key=lambda name: -areas[name])[:MOVERS]:
+    movers, means, unclaimed, covered = [], np.stack(sums, 1) / np.maximum(areas, 1)[:, None], ids == 0, share > 0
+    for name in sorted(real, key=lambda name: -areas[name])[:MOVERS]:
         core = ids == name
-        edge = core | (grow(core) & (ids == 0))
-        extent = edge & _enclosed(stirs & edge) & (share > 0)
-        if (cover := share * (extent & ~ground)).sum() > max(_SMALLEST / 2, extent.sum() / 8):
-            movers.append(Mover(cover, extent, drift[:, core].mean(1), speed[core].mean()))
+        edge = core | (grow(core) & unclaimed)
+        extent = edge & _enclosed(stirs & edge) & covered
+        if (cover := share * (extent & ~ground)).sum() > max(_SMALLEST / 2, np.count_nonzero(extent) / 8):
+            movers.append(Mover(cover, extent, means[name, 1:], means[name, 0]))
     return movers
 
 
 def _enclosed(marks: np.ndarray) -> np.ndarray:
     """The cells that lie between two marks of their row, and two of their column."""
-    across, down = marks.cumsum(1), marks.cumsum(0)
-    return marks | ((across > 0) & (across < across[:, -1:]) & (down > 0) & (down < down[-1]))
+    (height, width), between = marks.shape, []
+    for lines, length in ((marks, width), (marks.T, height)):
+        first, last = lines.argmax(1), (length - lines[:, ::-1].argmax(1)) * lines.any(1)
+        places = np.arange(length, dtype=np.int16)
+        between.append((places >= first.astype(np.int16)[:, None]) & (places < last.astype(np.int16)[:, None]))
+    return between[0] & between[1].T
 
 
 def region_alike(features: np.ndarray, row: int, column: int) -> tuple[np.ndarray, np.ndarray]:

@@ -4,6 +4,7 @@ Everything lies on the appearance grid. The tracker reads motion and colour, nev
 confirm their mistakes.
 """
 
+import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -42,11 +43,11 @@ class _Track:
 
     @property
     def proven(self) -> bool:
-        return self.frames >= _PROVEN[0] and bool(np.hypot(*self.path) >= _PROVEN[1])
+        return self.frames >= _PROVEN[0] and math.hypot(*self.path.tolist()) >= _PROVEN[1]
 
     @property
     def intact(self) -> bool:
-        return bool(self.visible.mean() > 0.7)
+        return bool(np.count_nonzero(self.visible) > 0.7 * self.visible.size)
 
     @property
     def moving(self) -> bool:
@@ -56,16 +57,16 @@ class _Track:
         """Moves the mask on as a whole. Over a resting thing, a fast flow is a passer-by's."""
         step = _median(travel.reshape(2, -1).take(self.where, 1, mode="clip"))  # A click may be of another size.
         self.cells = self.cells + (step if self.moving or np.abs(step - camera).max() < 0.1 else camera)
-        size, cells = np.array(colours.shape[1:])[:, None], np.rint(self.cells).astype(np.intp)
-        inside = np.clip(cells, 0, size - 1)
-        self.where = inside[0] * size[1] + inside[1]
-        change = np.abs(colours.reshape(3, -1)[:, self.where] - self.colours).max(0)
-        self.visible, self.rest = (change < tolerance) & (cells == inside).all(0), self.rest + 1
+        (rows, columns), (height, width) = np.rint(self.cells).astype(np.intp), colours.shape[1:]
+        self.where = np.ravel_multi_index((rows, columns), (height, width), "clip")
+        change = np.abs(colours.reshape(3, -1).take(self.where, 1) - self.colours).max(0)
+        inside = (self.where == rows * width + columns) & (columns >= 0) & (columns < width)
+        self.visible, self.rest = (change < tolerance) & inside, self.rest + 1
 
     def take(self, share: np.ndarray, colours: np.ndarray) -> None:
-        self.where = np.flatnonzero(share)
-        self.cells = np.stack(np.divmod(self.where, share.shape[1])).astype(float)
-        self.share, self.colours = share.ravel()[self.where], colours.reshape(3, -1)[:, self.where]
+        self.where = np.flatnonzero(share > 0)
+        self.cells = np.array(np.divmod(self.where, share.shape[1]), float)
+        self.share, self.colours = share.take(self.where), colours.reshape(3, -1).take(self.where, 1)
         self.visible = np.ones(len(self.where), bool)
 
 

@@ -70,7 +70,7 @@ def _corner(movers: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     present, size = np.flatnonzero(movers.any((1, 2))), np.array(movers.shape[1:])
     focus = size // 2
     if len(present):
-        cells = np.flatnonzero(movers[present[0] if rng.random() < 0.4 else rng.choice(present)])
+        cells = np.flatnonzero(movers[present[0] if rng.random() < 0.4 else present[rng.integers(len(present))]])
         focus = np.array(divmod(cells[rng.integers(len(cells))], size[1]))
     low, high = np.minimum(size - WINDOW, 0) - 4, np.maximum(size - WINDOW, 0) + 4
     return rng.integers(np.clip(focus + 12 - WINDOW, low, high), np.clip(focus - 12, low, high), endpoint=True)
@@ -78,8 +78,8 @@ def _corner(movers: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 def _window(array: np.ndarray, corner: np.ndarray, scale: int = 1) -> np.ndarray:
     """Beyond the frame, the border repeats."""
-    for axis, start in zip((-2, -1), corner * scale, strict=True):
-        array = array.take(np.arange(start, start + WINDOW * scale), axis, mode="clip")
+    for axis, start in zip((-2, -1), corner.tolist(), strict=True):
+        array = array.take(np.arange(start * scale, (start + WINDOW) * scale), axis, mode="clip")
     return array
 
 
