@@ -12,10 +12,10 @@ import torch
 
 from . import storage
 from .checkpoint import Checkpoint, CheckpointError
-from .devices import pick_device
-from .engines import Engine, engine_for
+from .devices import engine_for, pick_device
+from .engines import Engine
 from .fields import Fields, Moment
-from .frames import Region, checked_frame, checked_regions, prepared
+from .frames import Region, checked_frame, checked_regions, hidden
 from .gauges import Health
 from .learner import Learner
 from .lessons import By
@@ -48,7 +48,7 @@ class Agent:
                 network.load_start_weights()
         self.network = network.to(self.device)
         self._engine, rng = engine or engine_for(self.device), np.random.default_rng(seed)
-        self._observer = Observer(network, self._engine)
+        self._observer = Observer(network, self._engine, rng.spawn(1)[0])
         networks = Networks.starting_from(network)
         self._teacher = Teacher(networks, rng)
         self._learner = Learner(networks, self._teacher, self._engine, rng)
@@ -71,10 +71,11 @@ class Agent:
 
     def _step(self, frame: np.ndarray, learn: bool, time: float | None) -> Fields:
         learner, experience = self._learner, self._learner.experience
-        study = partial(learner.study, self.tuning)
-        beside = [study] if learn and experience else []
-        observation = self._observer.observe(prepared(frame, self._ignored), time, self.tuning.transport, *beside)
-        fields = Fields(frame, observation.percept, self._teacher.rows(), self.labels, self._ignored)
+        beside = learner.studies(self.tuning) if learn and experience else []
+        observation = self._observer.observe(hidden(frame, self._ignored), time, self.tuning.transport, *beside)
+        fields = Fields(frame, observation, self._teacher.rows(), self.labels, self._ignored)
+        if self._fields is not None:
+            fields.anticipate(self._fields)
         if not all(map(math.isfinite, fields.summary.values())):
             self.cut()
             raise FloatingPointError("the fields are not finite; restore the agent from a checkpoint")
@@ -82,7 +83,8 @@ class Agent:
         if learn:
             experience.offer(observation, fields)
             if not beside:
-                study()
+                experience.catch_up()
+                self._engine.share(learner.studies(self.tuning))
             learner.commit()
         else:
             experience.catch_up()

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from .catalogue import FEATURES, PARTS, ROLES, STRIDE
 from .encoder import to_tone
 from .layers import LEAK, Head, Layer, Trunk
-from .operators import length
+from .operators import unit
 
 WIDTHS = (24, 32, 48, 64)
 GRID_AREA = 80 * 60
@@ -36,7 +36,7 @@ def likeness(features: Tensor, kinds: Tensor) -> Tensor:
 
 def read_out(field: Tensor, weights: Tensor) -> Tensor:
     """Eqs. 12 and 19: K linear combinations of a field's C channels."""
-    return (weights @ field.flatten(2)).float().unflatten(2, field.shape[-2:])
+    return weights.expand(len(field), -1, -1).bmm(field.flatten(2)).float().unflatten(2, field.shape[-2:])
 
 
 class Appearance(nn.Module):
@@ -59,8 +59,7 @@ class Appearance(nn.Module):
         hidden = levels.pop()
         for up in self.up:
             hidden = up(levels.pop(), hidden)
-        features = self.head(hidden)[..., :rows, :columns]
-        return features / length(features)
+        return unit(self.head(hidden)[..., :rows, :columns])
 
 
 class Meaning(NamedTuple):

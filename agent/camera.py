@@ -18,11 +18,13 @@ def fit_affine(velocity: Tensor, trust: Tensor, tolerances: tuple[float, ...], s
     """N×2×3 coefficients, refitted once per tolerance with cells that stray further than it nearly left out."""
     basis, values, trust = _basis(velocity), velocity.flatten(2), trust.flatten(2) + 1e-6
     ridge = torch.eye(3, device=basis.device) * 1e-4
+    products = torch.cat([basis.expand(len(values), -1, -1), values], 1)[:, :, None] * basis
     guess = values.sort(2).values[..., values.shape[2] // 2, None] if start is None else start @ basis
     for tolerance in tolerances:
         weight = trust / ((values - guess).square_().sum(1, keepdim=True) + tolerance**2).square_()
-        weighted = (basis * (weight / weight.sum(2, keepdim=True))).mT
-        coefficients = solve_three(basis @ weighted + ridge, values @ weighted)
+        sums = (products * weight[:, None]).sum(3)  # So thin a matrix product would use one block of a GPU.
+        moments, right = (sums / sums[:, :1, :1]).split([3, 2], 1)
+        coefficients = solve_three(moments + ridge, right)
         guess = coefficients @ basis
     return coefficients
 

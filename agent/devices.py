@@ -1,6 +1,13 @@
-"""Choosing where to compute."""
+"""Choosing where to compute, and how."""
 
 import torch
+
+from .engines import Engine, Lanes
+from .graphs import Graphs
+
+
+def engine_for(device: torch.device) -> Engine:
+    return {"cpu": Lanes, "cuda": Graphs}.get(device.type, Engine)(device)
 
 
 def pick_device(name: "str | torch.device" = "auto") -> torch.device:

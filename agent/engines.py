@@ -1,4 +1,7 @@
-"""How the step's pure functions are run on each kind of device. The maths is the same on all."""
+"""How a step is run. The maths is the same on every device, and `graphs.py` has CUDA's engine.
+
+A step has three parts: perception, learning and publishing. The first two are made of stages, which are pure.
+"""
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -10,10 +13,12 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
-from .recordings import Graph, Recordings, Trace
+from .recordings import Recordings
+from .tapes import Tape
 
 T = TypeVar("T")
-_TRACE_AT = 5  # Calls of a function. Tracing takes about twenty steps' time, which a pair of pictures would not repay.
+Tasks = Iterable[Callable[[], object]]
+_TAPE_AT = 5  # Calls. Recording takes about forty steps' time, which a pair of pictures would not repay.
 
 
 def once(task: Callable[[], T]) -> Callable[[], T]:
@@ -33,23 +38,34 @@ class Engine:
     def __init__(self, device: torch.device) -> None:
         self.device = device
 
-    def call(self, precision: torch.dtype, function: Callable[..., T], *arguments: Any) -> T:
-        """Runs `function` on the device. Tensors in the arguments may be on the host."""
-        return function(*tree_map_only(Tensor, lambda x: x.to(self.device), arguments))
+    def call(self, function: Callable[..., T], *arguments: Any) -> T:
+        """Runs a part of the step on the device, as `function(engine, *arguments)`. Tensors may be on the host."""
+        return function(self, *self._placed(arguments))
+
+    def overlap(self, function: Callable[..., T], arguments: tuple[Any, ...], beside: Tasks) -> T:
+        """The same for a pure function, with the tasks `beside` as its last arguments, for it to share out."""
+        return function(self, *self._placed(arguments), *beside)
+
+    def _placed(self, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+        return tree_map_only(Tensor, lambda x: x.to(self.device), arguments)
 
     def infer(self, function: Callable[..., T], *arguments: Any) -> T:
-        """The same, for a function that needs no gradient."""
-        return self.call(torch.float16, torch.inference_mode()(function), *arguments)
+        """Runs a stage that needs no gradient, from within a part."""
+        with torch.no_grad():
+            return function(*arguments)
 
     def forward(self, function: Callable[..., T], *arguments: Any) -> T:
-        """Runs the forward pass of a function that is within `call`."""
+        """Runs a stage that will be differentiated."""
         return function(*arguments)
+
+    def join(self) -> None:
+        """Puts what follows after the stages and tasks that may still be running on the device."""
 
     def run(self, task: Callable[[], T]) -> T:
         """Runs a whole step."""
         return task()
 
-    def share(self, tasks: Iterable[Callable[[], object]]) -> None:
+    def share(self, tasks: Tasks) -> None:
         """Runs tasks that may overlap, from within `run`. They start in this order."""
         for task in tasks:
             task()
@@ -64,7 +80,8 @@ class Lanes(Engine):
     def __init__(self, device: torch.device) -> None:
         super().__init__(device)
         self._threads = 0
-        self._traces = Recordings(_TRACE_AT)
+        self._tapes = Recordings(_TAPE_AT)
+        self._plain = Engine(device)
         self._lanes: list[ThreadPoolExecutor] = []
 
     def _open_lanes(self, threads: int) -> None:
@@ -74,22 +91,22 @@ class Lanes(Engine):
             lane.submit(_prepare_lane, share).result()
         torch.set_num_threads(threads)  # The lanes' calls also changed the default for new threads.
 
-    def call(self, precision: torch.dtype, function: Callable[..., T], *arguments: Any) -> T:
-        return function(*arguments)
+    def _placed(self, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+        return arguments
 
     def infer(self, function: Callable[..., T], *arguments: Any) -> T:
-        with torch.inference_mode():
-            return self._traces.call(Trace, function, arguments)
+        with torch.no_grad():
+            return self._tapes.call(Tape, function, arguments)
 
-    def forward(self, function: Callable[..., T], *arguments: Any) -> T:
-        return self._traces.call(Trace, function, arguments)
+    def call(self, function: Callable[..., T], *arguments: Any) -> T:
+        return self._tapes.call(Tape, function, (self._plain, *arguments))
 
     def run(self, task: Callable[[], T]) -> T:
         if (threads := torch.get_num_threads()) != self._threads:
             self._open_lanes(threads)
         return _finish(self._lanes[0], task, lambda: None)
 
-    def share(self, tasks: Iterable[Callable[[], object]]) -> None:
+    def share(self, tasks: Tasks) -> None:
         drain = partial(super().share, iter(list(tasks)))
         if self._lanes[1:]:
             _finish(self._lanes[1], drain, drain)
@@ -113,25 +130,3 @@ def _finish(lane: ThreadPoolExecutor, there: Callable[[], T], here: Callable[[],
         return future.result()
     finally:
         future.exception()
-
-
-class Graphs(Engine):
-    """Replays each function as a CUDA graph."""
-
-    def __init__(self, device: torch.device) -> None:
-        super().__init__(device)
-        self._graphs = Recordings(1)
-        self._has_bfloat16 = torch.cuda.get_device_capability(device) >= (8, 0)
-
-    def call(self, precision: torch.dtype, function: Callable[..., T], *arguments: Any) -> T:
-        if precision == torch.bfloat16 and not self._has_bfloat16:
-            precision = torch.float32
-        return self._graphs.call(partial(Graph, self.device, precision), function, arguments)
-
-    def run(self, task: Callable[[], T]) -> T:
-        with torch.cuda.device(self.device):
-            return task()
-
-
-def engine_for(device: torch.device) -> Engine:
-    return {"cpu": Lanes, "cuda": Graphs}.get(device.type, Engine)(device)

@@ -4,7 +4,7 @@ import numpy as np
 
 from .checkpoint import Arrays
 from .fields import Fields
-from .glimpses import cut_glimpse, shows_motion, to_bytes
+from .glimpses import make_glimpse, shows_motion
 from .memory import Memory
 from .observer import Observation
 from .teacher import Teacher
@@ -37,7 +37,7 @@ class Experience:
     def catch_up(self) -> None:
         if self._offered is not None:
             (observation, fields), self._offered = self._offered, None
-            self._remember_glimpse(observation, fields.summary["age"])
+            self._remember_glimpse(observation)
             if not observation.paces[1]:
                 self._note_activity(False)
             if observation.paces[1] or not self.views:
@@ -46,10 +46,10 @@ class Experience:
     def _note_activity(self, moving: bool) -> None:
         self.activity += 0.02 * (moving - self.activity)
 
-    def _remember_glimpse(self, observation: Observation, age: float) -> None:
-        last, percept, paces = observation
-        if age == 3 and all(paces) and paces[1] < _LONGEST_PACE:
-            glimpse = cut_glimpse(last, percept, paces, self._rng)
+    def _remember_glimpse(self, observation: Observation) -> None:
+        notes, paces = observation.notes, observation.paces
+        if notes.summary["age"] == 3 and all(paces) and paces[1] < _LONGEST_PACE:
+            glimpse = make_glimpse(*notes.crop, paces)
             moving = shows_motion(glimpse)
             if self._stand_in:
                 self.glimpses.discard(lambda other: not other["pace"].all())
@@ -57,20 +57,19 @@ class Experience:
             self._stand_in = False
             self._note_activity(moving)
         elif not self.glimpses:
-            self.glimpses.add(cut_glimpse(percept, percept, (0, 0), self._rng), worth_keeping=False)
+            self.glimpses.add(make_glimpse(*notes.crop, (0, 0)), worth_keeping=False)
             self._stand_in = True
 
     def _remember_view(self, observation: Observation, fields: Fields) -> None:
-        things, moment, follows = observation.percept.sequel.things, fields.moment, fields.summary["age"] > 1
+        moment, follows = fields.moment, fields.summary["age"] > 1
         if not follows:
             self.tracker.reset()
-        movers, travel = moment.movers(), things.travel[0].cpu().numpy()
+        movers, travel = moment.movers(), moment.maps.travel
         moment.followed = self.tracker.follow(movers, moment.colours(), travel)
         self._frames += 1
         if not self.views or (movers and self._frames % _VIEW_EVERY == 0):
-            before = to_bytes(observation.last.sequel.things.glance[0]) if follows else moment.glance
-            pictures, history = np.stack([moment.glance, before]), things.history.amax(0).cpu().numpy()
-            view = make_view(pictures, travel=travel, history=history, **moment.followed._asdict())
+            pictures = np.stack([moment.glance, observation.earlier.glance if follows else moment.glance])
+            view = make_view(pictures, travel=travel, history=moment.maps.history, **moment.followed._asdict())
             self.views.add(view, worth_keeping=bool(movers))
             self._add_sighting(view)
 

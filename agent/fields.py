@@ -11,11 +11,12 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from .catalogue import CATALOGUE, GROUP_STRIDES, HORIZONS, STRIDE, prediction_name
+from .downloads import download_interleaved
 from .frames import Region, region_slices
-from .glimpses import to_bytes
-from .operators import length, resize
+from .notes import Maps
+from .observer import Observation
+from .operators import resize, unit
 from .outlines import list_objects, outline
-from .perception import SUMMARY, Percept
 from .predictor import render_ahead
 from .read_out import label_odds
 from .regions import Mover, find_movers
@@ -27,27 +28,19 @@ class Moment:
     """The little that teaching needs of a frame, so that a click can arrive after newer frames have."""
 
     frame: np.ndarray
-    padded: tuple[int, int]  # The height and width that `glance` and `drift` cover.
+    padded: tuple[int, int]  # The height and width that `glance` and `maps` cover.
     glance: np.ndarray
-    drift: np.ndarray
-    stir: np.ndarray
-    ground: np.ndarray
+    maps: Maps
     camera_speed: float
     followed: Followed | None = None  # Set once the frame has been learned from.
 
     def movers(self) -> list[Mover]:
-        return find_movers(self.drift, self.stir, self.ground, self.camera_speed)
+        return find_movers(self.maps.drift, self.maps.stir, self.maps.ground, self.camera_speed)
 
     def colours(self) -> np.ndarray:
         """3×h×w int16: each cell's mean."""
         rows = self.glance[:, ::2].astype(np.int16) + self.glance[:, 1::2]
         return (rows[..., ::2] + rows[..., 1::2]) >> 2
-
-
-def _channels_last(field: Tensor, *, as_bytes: bool) -> np.ndarray:
-    """A new H×W×C array of a C×H×W field. A GPU interleaves before the copy, and on the CPU NumPy is the faster."""
-    convert = to_bytes if as_bytes else lambda values: values.cpu().numpy()
-    return np.stack(list(convert(field)), -1) if field.is_cpu else convert(field.permute(1, 2, 0).contiguous())
 
 
 class Fields(Mapping[str, np.ndarray]):
@@ -56,13 +49,16 @@ class Fields(Mapping[str, np.ndarray]):
     def __init__(
         self,
         frame: np.ndarray,
-        percept: Percept,
+        observation: Observation,
         rows: Tensor,
         labels: list[str | None],
         ignored: tuple[Region, ...],
     ) -> None:
-        self._percept, self._rows, self._labels, self._ignored = percept, rows, labels, ignored
-        self._arrays = {"frame": frame}
+        self._percept, self._notes = observation.percept, observation.notes
+        self._rows, self._labels, self._ignored = rows, labels, ignored
+        self._arrays = {"frame": frame.view()}
+        self._arrays["frame"].flags.writeable = False
+        self._coming: dict[str, Callable[[], np.ndarray]] = {}
 
     def __getitem__(self, name: str) -> np.ndarray:
         if name not in self._arrays:
@@ -88,22 +84,29 @@ class Fields(Mapping[str, np.ndarray]):
         """Each taught thing in view: label, index, box, centre, velocity and area, in pixels."""
         return list_objects(self["labels"], self["flow"], self._labels) if len(self._rows) else []
 
-    @cached_property
+    @property
     def summary(self) -> dict[str, float]:
-        return dict(zip(SUMMARY, self._percept.sequel.summary.tolist(), strict=True))
+        return self._notes.summary
 
     @cached_property
     def moment(self) -> Moment:
-        things, (height, width) = self._percept.sequel.things, self._percept.sight.flow.shape[-2:]
-        maps = torch.cat([things.drift, things.stir, things.ground], 1)[0].cpu().numpy()
-        arrays = to_bytes(things.glance[0]), maps[:2], maps[2], maps[3] > 0
-        return Moment(self["frame"], (height, width), *arrays, self.summary["camera_speed"])
+        notes, (height, width) = self._notes, self._percept.sight.flow.shape[-2:]
+        return Moment(self["frame"], (height, width), notes.glance, notes.maps, self.summary["camera_speed"])
+
+    def anticipate(self, last: "Fields") -> None:
+        """On a GPU, starts to download the fields that were read of the `last` frame."""
+        if self._rows.is_cuda:
+            self._coming = {name: self._request(name) for name in last._arrays.keys() - {"frame"}}
+
+    def _request(self, name: str) -> Callable[[], np.ndarray]:
+        spec = CATALOGUE[name]
+        height, width = spec.shape(*self._arrays["frame"].shape[:2])[:2]
+        return download_interleaved(_RECIPES[name](self)[0, :, :height, :width], as_bytes=spec.kind == "image")
 
     def _compute(self, name: str) -> np.ndarray:
         spec, frame = CATALOGUE[name], self._arrays["frame"]
         shape = spec.shape(*frame.shape[:2])
-        field = _RECIPES[name](self)[0, :, : shape[0], : shape[1]]
-        array = _channels_last(field, as_bytes=spec.kind == "image").reshape(shape)
+        array = (self._coming.pop(name, None) or self._request(name))().reshape(shape)
         if spec.kind not in ("features", "parts"):
             for region in region_slices(self._ignored, *shape[:2]):
                 array[region] = frame[region] if spec.kind == "image" else 0
@@ -116,15 +119,15 @@ class Fields(Mapping[str, np.ndarray]):
         return resize(field, (height // STRIDE, width // STRIDE))
 
     def _features(self) -> Tensor:
-        own = self._percept.sequel.things.features
+        own = self._percept.things.features
         features = self._on_stride(own)
-        return own if features is own else features / length(features)
+        return own if features is own else unit(features)
 
     def _meaning(self, name: str) -> Tensor:
-        return self._on_stride(getattr(self._percept.sequel.things.meaning, name)).clamp(0, 1)
+        return self._on_stride(getattr(self._percept.things.meaning, name)).clamp(0, 1)
 
     def _interaction(self) -> Tensor:
-        with_background = F.pad(self._percept.sequel.things.interaction, (0, 0, 0, 0, 1, 0, 1, 0))
+        with_background = F.pad(self._percept.things.interaction, (0, 0, 0, 0, 1, 0, 1, 0))
         return self._on_stride(with_background.flatten(0, 1)[None]).clamp(0, 1)
 
     def _prediction(self, horizon: int) -> Tensor:
@@ -143,7 +146,7 @@ class Fields(Mapping[str, np.ndarray]):
         picture = self._percept.sight.pictures.now
         if not len(self._rows):
             return torch.zeros((1, 1, *picture.shape[-2:]), dtype=torch.uint8)
-        things = self._percept.sequel.things
+        things = self._percept.things
         return outline(label_odds(self._rows, things.features, things.meaning.roles), picture, things.glance)[
             None, None
         ]

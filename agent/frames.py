@@ -5,8 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from .encoder import MULTIPLE
-
 SMALLEST = 64
 MAX_REGIONS = 64
 
@@ -14,16 +12,14 @@ Region = tuple[float, float, float, float]  # Left, top, right and bottom, as fr
 
 
 def checked_frame(rgb: np.ndarray) -> np.ndarray:
-    """A read-only copy, so that the caller may reuse its buffer."""
+    """A copy, so that the caller may reuse its buffer."""
     if not isinstance(rgb, np.ndarray):
         raise ValueError(f"expected an H×W×3 uint8 NumPy array, got {type(rgb).__name__}")
     if rgb.dtype != np.uint8 or rgb.ndim != 3 or rgb.shape[2] != 3:
         raise ValueError(f"expected an H×W×3 uint8 RGB frame, got shape {rgb.shape} and type {rgb.dtype}")
     if min(rgb.shape[:2]) < SMALLEST:
         raise ValueError(f"expected a frame of at least {SMALLEST}×{SMALLEST}, got {rgb.shape[1]}×{rgb.shape[0]}")
-    frame = np.array(rgb, order="C")
-    frame.flags.writeable = False
-    return frame
+    return np.array(rgb, order="C")
 
 
 def checked_regions(regions: Iterable[Sequence[float]]) -> tuple[Region, ...]:
@@ -44,11 +40,9 @@ def region_slices(regions: Iterable[Region], height: int, width: int) -> Iterato
         yield np.s_[int(y0 * height) : math.ceil(y1 * height), int(x0 * width) : math.ceil(x1 * width)]
 
 
-def prepared(frame: np.ndarray, ignored: Iterable[Region]) -> np.ndarray:
-    """What the networks see: ignored regions in flat grey, and the border repeated up to the encoder's multiple."""
-    height, width = frame.shape[:2]
-    visible = frame.copy()
-    for region in region_slices(ignored, height, width):
+def hidden(frame: np.ndarray, ignored: Sequence[Region]) -> np.ndarray:
+    """What the networks see: ignored regions in flat grey."""
+    visible = frame.copy() if ignored else frame
+    for region in region_slices(ignored, *frame.shape[:2]):
         visible[region] = 128
-    below, right = -height % MULTIPLE, -width % MULTIPLE
-    return np.pad(visible, ((0, below), (0, right), (0, 0)), "edge") if below or right else visible
+    return visible

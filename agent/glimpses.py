@@ -13,8 +13,9 @@ import torch
 from torch import Tensor
 
 from .checkpoint import Arrays
-from .operators import shrink, warp
-from .perception import Percept
+from .downloads import to_bytes
+from .operators import origins, sample, shrink
+from .percept import Percept
 from .predictor import EVIDENCE
 
 SIDE = 64
@@ -29,33 +30,39 @@ class Glimpses(NamedTuple):
     pace: Tensor
 
 
-def to_bytes(pictures: Tensor) -> np.ndarray:
-    """Values from 0 to 1 as uint8 on the host."""
-    if pictures.is_cpu:  # PyTorch would wake its threads for this, and they would go on spinning beside the next step.
-        return np.add(pictures.numpy() * 255, 0.5, out=np.empty(pictures.shape, np.uint8), casting="unsafe")
-    return (pictures * 255).add_(0.5).to(torch.uint8).cpu().numpy()
+class Crop(NamedTuple):
+    """A glimpse as it is cut, on the device."""
+
+    pictures: Tensor
+    cells: Tensor  # The evidence, then the gaps.
 
 
-def cut_glimpse(earlier: Percept, later: Percept, paces: tuple[float, float], rng: np.random.Generator) -> Arrays:
-    """A crop around a place drawn by how wrong the forecast of the `later` frame was there."""
-    last, sight, course = earlier.sight, later.sight, earlier.sequel.course
-    odds = shrink(later.misses[:, :1], 4)[0, 0].cpu().numpy().astype(np.float64) ** 0.75 + 1e-9
-    odds += 0.5 * odds.mean()  # Flat and easy places too, or nothing would hold the flow steady there.
-    row, column = np.unravel_index(rng.choice(odds.size, p=odds.ravel() / odds.sum()), odds.shape)
-    top, left = (
-        int(np.clip(4 * (4 * at + rng.integers(-2, 7)) - SIDE // 2, 0, 16 * count - SIDE))
-        for at, count in zip((row, column), odds.shape, strict=True)
-    )
-    pixels = np.s_[..., top : top + SIDE, left : left + SIDE]
-    cells = np.s_[0, :, top // 4 : (top + SIDE) // 4, left // 4 : (left + SIDE) // 4]
-    next_gap = warp(later.sequel.course.gap[:, :2], last.velocity * (-paces[1] / 4)) - (course.velocity - last.velocity)
-    gaps = torch.cat([course.gap, next_gap], 1)
-    return {
-        "pictures": to_bytes(torch.cat([x[pixels] for x in (last.before, *last.pictures, sight.pictures.now)])),
-        "evidence": earlier.outlook.evidence[cells].half().cpu().numpy(),
-        "gaps": gaps[cells].half().cpu().numpy(),
-        "pace": np.array(paces, np.float32),
-    }
+def cut_glimpse(last: Percept, after: Tensor, misses: Tensor, gap: Tensor, pace: Tensor, luck: Tensor) -> Crop:
+    """Around a place drawn by how wrong the forecast of the picture `after` was there. `gap` is that frame's."""
+    sight, course, (rows, columns) = last.sight, last.sequel.course, misses.shape[-2:]
+    odds = shrink(misses[:, :1], 4).flatten() ** 0.75 + 1e-9
+    totals = (odds + 0.5 * odds.mean()).cumsum(0)  # Flat places too, or nothing would hold the flow steady there.
+    block, nudges = (totals < luck[0] * totals[-1]).sum(), (luck[1:] * 9).long() - (2 + SIDE // 8)
+    top = (4 * (block // (columns // 4)) + nudges[0]).clamp(0, rows - SIDE // 4)
+    left = (4 * (block % (columns // 4)) + nudges[1]).clamp(0, columns - SIDE // 4)
+
+    def crop(fields: list[Tensor], scale: int) -> Tensor:
+        span = torch.arange(scale * SIDE // 4, device=after.device)
+        across, down = span.add(left, alpha=scale), span.add(top, alpha=scale)
+        strips = torch.cat([field[0].index_select(1, down) for field in fields])
+        return strips.gather(2, across.expand(*strips.shape[:2], -1))
+
+    sources = crop([origins(sight.velocity * (pace / -4))], 1)[None]
+    cells, lean = crop([last.outlook.evidence, course.gap, course.velocity - sight.velocity], 1).split(EVIDENCE + 3)
+    pictures = crop([sight.before, *sight.pictures, after], 4).unflatten(0, (-1, 3))
+    return Crop(pictures, torch.cat([cells, sample(gap[:, :2], sources)[0] - lean]))
+
+
+def make_glimpse(pictures: np.ndarray, cells: np.ndarray, paces: tuple[float, float]) -> Arrays:
+    """From a downloaded `Crop`. Without `paces`, its last picture stands for all."""
+    evidence, gaps = np.split(cells.astype(np.float16), [EVIDENCE])
+    pictures = to_bytes(pictures if any(paces) else pictures[[-1] * len(pictures)])
+    return {"pictures": pictures, "evidence": evidence, "gaps": gaps, "pace": np.array(paces, np.float32)}
 
 
 def shows_motion(glimpse: Arrays) -> bool:
@@ -63,4 +70,4 @@ def shows_motion(glimpse: Arrays) -> bool:
 
 
 def stack_glimpses(records: list[Arrays]) -> Glimpses:
-    return Glimpses(*(torch.from_numpy(np.stack([record[name] for record in records])) for name in Glimpses._fields))
+    return Glimpses(*(torch.from_numpy(np.array([record[name] for record in records])) for name in Glimpses._fields))

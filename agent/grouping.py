@@ -20,7 +20,7 @@ _UNLIKE = 0.35  # Tracks more alike than this may be one thing that was lost and
 def pool(field: Tensor, movers: Tensor) -> Tensor:
     """N×K×C: the field's mean over each mover."""
     shares = movers.flatten(2)
-    return (shares @ field.flatten(2).mT).float() / (shares.sum(2, keepdim=True) + 1e-3)
+    return (field.flatten(2) @ shares.mT).mT.float() / (shares.sum(2, keepdim=True) + 1e-3)
 
 
 def region_error(odds: Tensor, inside: Tensor, weight: Tensor) -> Tensor:

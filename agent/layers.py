@@ -39,6 +39,11 @@ class Layer(Conv):
         return F.leaky_relu_(super().forward(input), LEAK)
 
 
+def _cells(field: Tensor) -> Tensor:
+    """NHW×C. Unlike a batched product, a plain one lays its gradient out as the field is, which spares slow copies."""
+    return field.permute(0, 2, 3, 1).flatten(0, 2)
+
+
 class Head(nn.Module):
     """A 1×1 convolution whose output is float32 planes, the layout in which sums over channels are fast."""
 
@@ -49,8 +54,7 @@ class Head(nn.Module):
 
     def forward(self, field: Tensor) -> Tensor:
         n, _, height, width = field.shape
-        planes = torch.baddbmm(self.bias, self.weight.expand(n, -1, -1), field.flatten(2))
-        return planes.float().view(n, -1, height, width)
+        return torch.addmm(self.bias, self.weight, _cells(field).T).float().view(-1, n, height, width).transpose(0, 1)
 
 
 class Trunk(nn.Module):
@@ -69,14 +73,14 @@ class Trunk(nn.Module):
         n, _, height, width = inputs[0].shape
         total: Tensor | None = None
         for entry, field in zip(self.entries, inputs, strict=True):
-            cells, weight = field.flatten(2).mT, entry.expand(n, -1, -1)
+            cells = _cells(field)
             if total is None:
-                total = torch.baddbmm(self.bias, cells, weight)
+                total = torch.addmm(self.bias, cells, entry)
             elif (repeat := width // field.shape[-1]) == 1:
-                total.baddbmm_(cells.to(total.dtype), weight.to(total.dtype))
+                total.addmm_(cells.to(total.dtype), entry.to(total.dtype))
             else:  # Repeating the weights widens each row, and adding whole rows is fast in both passes.
-                rows = torch.bmm(cells, torch.cat([weight] * repeat, 2)).view(n * height // repeat, 1, -1)
-                total = (total.view(len(rows), repeat, -1) + rows).view(n, height * width, -1)
+                rows = (cells @ torch.cat([entry] * repeat, 1)).view(n * height // repeat, 1, -1)
+                total = (total.view(len(rows), repeat, -1) + rows).view(total.shape)
         assert total is not None
         hidden = F.leaky_relu_(total, LEAK).view(n, height, width, -1).permute(0, 3, 1, 2)
         for layer in self.layers:

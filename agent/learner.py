@@ -1,17 +1,19 @@
 """Learning over time: each step's batch, and the optimiser's step on it."""
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from .engines import Engine
+from .engines import Engine, once
 from .experience import Experience
 from .glimpses import Glimpses, stack_glimpses
-from .learning import LOSSES, Batch, Showing, Verdict, judge
+from .learning import LOSSES, Batch, Showing, judge
 from .likenesses import Likenesses
 from .network import Networks
-from .optimiser import Optimiser
+from .optimiser import Optimiser, Stride
 from .regions import MOVERS
 from .rehearsal import CANVAS, YOUNG_CANVAS, Rehearsal, plan_rehearsal
 from .relay import COARSE, FINE, LEVELS, Baton, Real
@@ -50,51 +52,66 @@ class Learner:
         """Spends more on things for a while, since the user is waiting for a label."""
         self._attentive_until = self.steps + _ATTENTION
 
-    def study(self, tuning: Tuning) -> None:
-        """One optimiser step on the student, from memory. The published network waits for `commit`."""
-        self.experience.catch_up()
-        self.solve(self.draw(tuning), tuning.learning_rate)
+    def studies(self, tuning: Tuning) -> list[Callable[[], None]]:
+        """Two tasks that may overlap: one optimiser step on the student, and remembering the last frame.
 
-    def solve(self, batch: Batch, rate: float) -> None:
-        losses, findings, baton = self._engine.call(torch.bfloat16, self.differentiate, batch)
+        The published network waits for `commit`.
+        """
+        batch = once(partial(self.draw, tuning))
+
+        def remember() -> None:
+            batch()  # Is drawn from memory as it was, whichever task runs first.
+            self.experience.catch_up()
+
+        return [lambda: self.solve(batch()), remember]
+
+    def solve(self, batch: Batch) -> None:
+        baton, means = self._engine.call(self._learn, batch)
         self._leg = None if FINE in batch.levels else (baton, (batch.levels[-1] + 1,))
-        alertness = min(0.01 + 5 * self.experience.activity, 1)  # A long stillness would wear the flow's skill away.
-        young = batch.levels == LEVELS
-        # Where the next step has no showing, it has the more time for the update that this one's calls for.
-        things = young or self.steps < self._attentive_until or not findings
-        sound = self.optimiser.step(rate, alertness, young=young, things=things)
-        sound &= losses.isfinite().all()
-        self._losses = torch.where(sound, torch.lerp(self._losses, losses, _SMOOTHING), self._losses)
         self._solved += 1
-        for kinds, means in findings:
-            self._likenesses.note(self._tracks, means)
-            for state, value in zip(self._networks.student.meanings.buffers(), kinds, strict=True):
-                state.copy_(torch.where(sound, value, state))
+        for found in means:
+            self._likenesses.note(self._tracks, found)
 
-    def differentiate(self, batch: Batch) -> Verdict:
+    def _learn(self, engine: Engine, batch: Batch) -> tuple[Baton, list[Tensor]]:
+        """It changes only tensors, and those in place, so that it can be replayed."""
         with torch.enable_grad():
-            loss, verdict = self._engine.forward(judge, self._networks.student, batch)
+            loss, (losses, findings, baton) = judge(engine, self._networks.student, batch)
         self.optimiser.differentiate(loss)
-        return verdict
+        sound = self.optimiser.step(batch.stride) & losses.isfinite().all()
+        changes = [(self._losses, torch.lerp(self._losses, losses, _SMOOTHING))]
+        for kinds, _ in findings:
+            changes += zip(self._networks.student.meanings.buffers(), kinds, strict=True)
+        for state, value in changes:
+            torch.where(sound, value, state, out=state)
+        return baton, [means for _, means in findings]
 
     def commit(self) -> None:
-        self.optimiser.publish()
-        for published, student in zip(*(network.meanings.buffers() for network in self._networks), strict=True):
-            published.copy_(student)
+        self._engine.join()
+        self._engine.call(self._publish)
         self.steps += 1
         if self.steps % 200 == 0:
             self._teacher.refresh("role")  # Replay keeps the labels by look current, but not these.
+
+    def _publish(self, _: Engine) -> tuple[()]:
+        self.optimiser.publish()
+        for published, student in zip(*(network.meanings.buffers() for network in self._networks), strict=True):
+            published.copy_(student)
+        return ()
 
     def draw(self, tuning: Tuning) -> Batch:
         """Things usually learn in every second step, beside the flow's two cheapest levels."""
         start, levels = self._leg or self._new_scene()
         # `features` meet A and E when the flow does.
         real = isinstance(start.scene, Real) if isinstance(start, Baton) else isinstance(start, Glimpses)
-        due = levels[-1] in (COARSE, FINE) or self.steps < self._attentive_until
-        showings = (self._show(paired=real and FINE in levels),) if due else ()
+        young, attentive = levels == LEVELS, self.steps < self._attentive_until
+        showings = (self._show(paired=real and FINE in levels),) if attentive or levels[-1] in (COARSE, FINE) else ()
         glimpses = stack_glimpses([self.experience.draw_glimpse() for _ in range(1 if showings else _GLIMPSES)])
-        weights = torch.tensor([tuning.lambda_a, tuning.lambda_e, tuning.lambda_r], dtype=torch.float32)
-        return Batch(glimpses, start, levels, showings, weights)
+        alertness = min(0.01 + 5 * self.experience.activity, 1)  # A long stillness would wear the flow's skill away.
+        numbers = (tuning.lambda_a, tuning.lambda_e, tuning.lambda_r), tuning.learning_rate, alertness
+        weights, *lengths = (torch.from_numpy(np.array(x, np.float32)) for x in numbers)
+        # A step with no showing has the more time for the update that the last one's calls for.
+        stride = Stride._make([*lengths, young, young or attentive or not showings])
+        return Batch(glimpses, start, levels, showings, weights, stride)
 
     def _show(self, *, paired: bool) -> Showing:
         views = [self.experience.draw_view() for _ in range(1 if paired else 2)]

@@ -7,14 +7,16 @@ import torch
 from torch import Tensor
 
 from . import affordance, grouping, objective
+from .engines import Engine
 from .glimpses import Glimpses
 from .inertia import inertia_error
 from .network import Network
 from .operators import in_frame, repeat
+from .optimiser import Stride
 from .predictor import Pictures, render
 from .read_out import label_error
 from .rehearsal import Rehearsal
-from .relay import Baton, run_leg
+from .relay import Baton, Terms, run_leg
 from .views import Windows
 
 LOSSES = (
@@ -49,6 +51,7 @@ class Batch(NamedTuple):
     levels: tuple[int, ...]
     showings: tuple[Showing, ...]  # One or none.
     weights: Tensor  # λ_A, λ_E and λ_R.
+    stride: Stride
 
 
 class Findings(NamedTuple):
@@ -116,13 +119,38 @@ def thing_losses(network: Network, showing: Showing) -> tuple[dict[str, Tensor],
     return losses, Findings(kinds, groups.means.detach())
 
 
-def judge(network: Network, batch: Batch) -> tuple[Tensor, Verdict]:
-    """The sum to minimise, which is S and the terms that repair and extend it, and each term."""
-    shown = [thing_losses(network, showing) for showing in batch.showings]
-    terms, baton = run_leg(network, batch.start, batch.levels)
-    terms += [*(losses for losses, _ in shown), glimpse_losses(network, batch.glimpses)]
-    zero = batch.weights.new_zeros(())
+def _tally(terms: list[Terms], weights: Tensor) -> tuple[Tensor, Tensor]:
+    """The sum to minimise, which is S and the terms that repair and extend it, and each of LOSSES."""
+    zero = weights.new_zeros(())
     losses = {name: reduce(torch.add, [term[name] for term in terms if name in term] or [zero]) for name in LOSSES}
-    losses["S"] = objective.total(losses["A"], losses["E"], losses["R"], batch.weights)
-    loss = torch.stack([value for name, value in losses.items() if name not in ("A", "E", "R")]).sum()
-    return loss, Verdict(torch.stack(list(losses.values())).detach(), [findings for _, findings in shown], baton)
+    losses["S"] = objective.total(losses["A"], losses["E"], losses["R"], weights)
+    minimised = [value for name, value in losses.items() if name not in ("A", "E", "R") and value is not zero]
+    return reduce(torch.add, minimised), torch.stack(list(losses.values())).detach()
+
+
+def judge_flow(
+    network: Network, start: Rehearsal | Glimpses | Baton, levels: tuple[int, ...], weights: Tensor
+) -> tuple[Tensor, Tensor, Baton]:
+    terms, baton = run_leg(network, start, levels)
+    return *_tally(terms, weights), baton
+
+
+def judge_forecast(network: Network, glimpses: Glimpses, weights: Tensor) -> tuple[Tensor, Tensor]:
+    return _tally([glimpse_losses(network, glimpses)], weights)
+
+
+def judge_things(network: Network, showing: Showing, weights: Tensor) -> tuple[Tensor, Tensor, Findings]:
+    terms, findings = thing_losses(network, showing)
+    return *_tally([terms], weights), findings
+
+
+def judge(engine: Engine, network: Network, batch: Batch) -> tuple[Tensor, Verdict]:
+    """The step's loss, in parts that need nothing of one another."""
+    flow = engine.forward(judge_flow, network, batch.start, batch.levels, batch.weights)
+    forecast = engine.forward(judge_forecast, network, batch.glimpses, batch.weights)
+    shown = [engine.forward(judge_things, network, showing, batch.weights) for showing in batch.showings]
+    engine.join()
+    loss, losses = (
+        reduce(torch.add, values) for values in zip(*(x[:2] for x in (flow, forecast, *shown)), strict=True)
+    )
+    return loss, Verdict(losses, [findings for *_, findings in shown], flow[2])

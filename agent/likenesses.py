@@ -1,10 +1,13 @@
 """What each followed thing has looked like, so that a view of it can be compared with views from other times."""
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
 from torch import Tensor
 
 from .catalogue import FEATURES
+from .downloads import download
 from .tracker import NO_TRACK
 
 RIVALS = 24
@@ -17,7 +20,7 @@ class Likenesses:
 
     def __init__(self) -> None:
         self._means: dict[int, np.ndarray] = {}  # The latest replayed come last.
-        self._pending: tuple[np.ndarray, Tensor] | None = None
+        self._pending: tuple[np.ndarray, Callable[[], list[np.ndarray]]] | None = None
 
     def recall(self, tracks: np.ndarray) -> tuple[Tensor, Tensor]:
         """Unit vectors for these tracks, and for the RIVALS that were replayed last. Unknown ones are zero."""
@@ -30,12 +33,12 @@ class Likenesses:
 
     def note(self, tracks: np.ndarray, means: Tensor) -> None:
         """The means are read at the next `recall`, by when the device has finished with them."""
-        self._pending = tracks, means
+        self._pending = tracks, download(means)
 
     def _settle(self) -> None:
         if self._pending is not None:
             (tracks, means), self._pending = self._pending, None
-            for track, mean in zip(tracks.flat, means.flatten(0, 1).cpu().numpy(), strict=True):
+            for track, mean in zip(tracks.flat, means()[0].reshape(-1, FEATURES), strict=True):
                 if track != NO_TRACK and mean @ mean > 0.05:
                     past = self._means.pop(track, mean)
                     self._means[track] = past + _RATE * (mean - past)

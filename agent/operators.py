@@ -192,6 +192,11 @@ def length(vectors: Tensor, floor: float = 1e-3) -> Tensor:
     return (energy(vectors) + floor**2).sqrt()
 
 
+def unit(vectors: Tensor, floor: float = 1e-3) -> Tensor:
+    """Each vector over its `length`. A product's gradient costs a third of a quotient's."""
+    return vectors * (energy(vectors) + floor**2).rsqrt()
+
+
 def solve_three(matrix: Tensor, rows: Tensor) -> Tensor:
     """N×K×3 `rows` over symmetric N×3×3 matrices. A library solver would wait for the device to report errors."""
     cofactors = torch.linalg.cross(matrix.roll(-1, 1), matrix.roll(-2, 1))

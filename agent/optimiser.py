@@ -26,6 +26,15 @@ class Pace(NamedTuple):
     whitens: bool = False  # Whether its convolutions take whitened steps, which learn about twice as fast.
 
 
+class Stride(NamedTuple):
+    """What varies from one step to the next."""
+
+    rate: Tensor
+    alertness: Tensor  # Scales the flow's step.
+    young: bool  # Whether the flow's step is long and whitened instead.
+    things: bool  # If not, the modules that know things are left for a later step.
+
+
 PACES = {
     "encoder": Pace(2, 0.05, 100, eases=True),
     "velocities": Pace(0.4, 0.25, 100, eases=True),
@@ -104,12 +113,9 @@ class Optimiser:
                 targets[k].copy_(matrix.flatten())
 
     @torch.no_grad()
-    def step(self, rate: float, alertness: float, *, young: bool = False, things: bool = True) -> Tensor:
-        """Moves the student, unless the gradient is not finite. Returns whether it was.
-
-        The flow's step is scaled by `alertness`. A `young` one's is long and whitened instead. The modules that know
-        `things` may be left for a later step.
-        """
+    def step(self, stride: Stride) -> Tensor:
+        """Moves the student, unless the gradient is not finite. Returns whether it was."""
+        rate, alertness, young, things = stride
         vectors = self._weights, self._gradient, self.state["mean"], self.state["square"], self.state["anchor"]
         modules = {name: parts for name, parts in self._by_module(*vectors) if things or name not in _THINGS}
         norms = torch.stack([torch.linalg.vector_norm(parts[1]) for parts in modules.values()])
@@ -123,19 +129,20 @@ class Optimiser:
         born = (self._published.maturity - count).clamp(min=0)  # How mature the first weights were.
         leash = _LEASH * born / (born + 1e6)
         for name, (weights, gradient, mean, square, anchor) in modules.items():
-            pace = PACES[name]
+            pace, length = PACES[name], size
             if young and pace.eases:
                 pace = pace._replace(gain=_YOUNG_GAIN, tether=0.03, whitens=True)
             elif pace.eases:
-                pace = pace._replace(gain=pace.gain * alertness)
+                length = size * alertness
             gradient.mul_(clips[name]).nan_to_num_(0, 0, 0)
             mean.lerp_(gradient, 1 - MOMENTUM)
             square.mul_(MEMORY).addcmul_(gradient, gradient, value=1 - MEMORY)
             direction = torch.add(square, 1e-14, out=gradient).rsqrt_().mul_(mean).mul_(correction)
             if pace.whitens:
                 self._whiten_convolutions(name, direction, mean)
-            weights.lerp_(anchor, size * (pace.gain * pace.tether + (leash if pace.eases else 0)))
-            weights.addcmul_(direction, size * (ease if pace.eases else 1), value=-pace.gain)
+            pull = length * (pace.gain * pace.tether)
+            weights.lerp_(anchor, pull.addcmul(size, leash) if pace.eases else pull)
+            weights.addcmul_(direction, length * ease if pace.eases else length, value=-pace.gain)
             gradient.zero_()
         return finite
 

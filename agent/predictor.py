@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from .catalogue import GROUP_CHANNELS
 from .layers import Head, Trunk, compress
-from .operators import blur, enlarge, length, neighbours, origins, repeat, sample, shrink, splat, warp
+from .operators import blur, enlarge, length, neighbours, origins, repeat, sample, shrink, splat, unit, warp
 
 WIDTH = 16
 VECTORS, SCALARS = 7, 9
@@ -83,9 +83,9 @@ class Predictor(nn.Module):
         flat, scalars = evidence.split([2 * VECTORS, SCALARS], 1)
         vectors, ahead = flat.unflatten(1, (VECTORS, 2)), flat[:, :2]
         lengths = (vectors.square().sum(2) + 1e-6).sqrt()
-        along = (vectors * (ahead / length(ahead, 0.1))[:, None]).sum(2)
+        along = (vectors * unit(ahead, 0.1)[:, None]).sum(2)
         measures = torch.cat([compress(torch.cat([flat, lengths, along], 1)), scalars], 1)
-        hidden = self.trunk(measures, warp(features / length(features, 0.3), ahead / 4))
+        hidden = self.trunk(measures, warp(unit(features, 0.3), ahead / 4))
         gains, others, nudge, shares = self.head(hidden).split([VECTORS, VECTORS, 2, PLAN - 4], 1)
         # Scaling measured vectors, rather than naming new ones, carries over to any direction and speed.
         first = ahead + (vectors * gains.tanh()[:, :, None]).sum(1) + nudge * lengths[:, :1].clamp(max=0.5)

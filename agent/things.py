@@ -63,8 +63,9 @@ def look(appearance: Appearance, meanings: Meanings, picture: Tensor) -> Looks:
     return Looks(glance, features, meanings(features))
 
 
-def recognise(agencies: Tensor, last: Things, looks: Looks, sight: Sight, pace: Tensor, transport: Transport) -> Things:
-    """`agencies` says how often each part moves."""
+def recognise(
+    meanings: Meanings, last: Things, looks: Looks, sight: Sight, pace: Tensor, transport: Transport
+) -> Things:
     (glance, _, meaning), grid = looks, (last.drift.shape[-2], last.drift.shape[-1])
     scale = grid[1] / sight.velocity.shape[-1]
     velocity, camera = (resize(torch.cat([sight.velocity, sight.camera], 1), grid) * scale).split(2, 1)
@@ -79,7 +80,7 @@ def recognise(agencies: Tensor, last: Things, looks: Looks, sight: Sight, pace: 
     drifts = interaction.part_velocities(drift, things)
     bodily = (drifts * meaning.kinds.transpose(0, 1)).sum(0, keepdim=True)
     before = torch.lerp(bodily, warp(last.bodily, (bodily + camera) * (pace / 4)), settled)
-    agency = (meaning.kinds * agencies[:, None, None]).sum(1, keepdim=True)
+    agency = (meaning.kinds * meanings.agency[:, None, None]).sum(1, keepdim=True)
     contacts = interaction.find_contacts(bodily, before, things, agency, astir)
     source = interaction.interaction_source(contacts, things)
     velocities = (drifts + camera) * pace

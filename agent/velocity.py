@@ -10,7 +10,7 @@ from .camera import affine_field, fit_affine
 from .conjugation import about_velocity, certainty, normal_equations, solve_velocity
 from .encoder import WIDTHS, Encoding
 from .layers import Head, Trunk, compress
-from .operators import correlate, enlarge, length, mix, neighbours, repeat, warp, warp_each
+from .operators import correlate, enlarge, mix, neighbours, repeat, unit, warp, warp_each
 
 HIDDEN = (16, 32, 48, 48)  # At strides 2, 4, 8 and 16.
 
@@ -78,7 +78,7 @@ class Search(nn.Module):
         self.head = Head(width, count + 1, gain=0.1)
 
     def _likeness(self, now: Tensor, before: Tensor) -> Tensor:
-        return correlate(now / length(now), before / length(before), self.radius)
+        return correlate(unit(now), unit(before), self.radius)
 
     @torch.no_grad()
     def pan(self, now: Tensor, before: Tensor) -> Tensor:

@@ -8,12 +8,13 @@ import sys
 import time
 from itertools import islice
 from pathlib import Path
-from types import ModuleType
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
-sys.modules["ownflow"] = ModuleType("ownflow")
-sys.modules["ownflow"].__path__ = [str(Path(__file__).parents[1])]
+packages = TemporaryDirectory()
+Path(packages.name, "ownflow").symlink_to(Path(__file__).resolve().parents[1])
+sys.path.insert(0, packages.name)
 
 from ownflow.agent import Agent  # noqa: E402
 from ownflow.agent.scenes import Cutouts  # noqa: E402

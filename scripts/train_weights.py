@@ -1,46 +1,25 @@
 """Trains the start weights from generated scenes alone: `python -m scripts.train_weights WORK_FOLDER`.
 
-It takes about three hours on one core, and resumes from the folder after an interruption.
+It takes about ten minutes on an H100 with 16 cores, and resumes from the folder after an interruption.
 """
 
 import argparse
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
-import cv2
-import numpy as np
 import torch
 from safetensors.torch import save
-from torch import Tensor, nn
 
+from ownflow.agent import pick_device
 from ownflow.agent.network import Network
 
-from .training.appearance import appearance_loss
-from .training.clips import Studio
-from .training.forecast import forecast_loss
-from .training.loop import fit
-from .training.motion import motion_loss
+from .training import appearance, forecast, motion
+from .training.loop import Stage, fit
 
 MATURITY = 4e6  # In live steps. It sets how gently the flow goes on learning.
-
-
-class Stage(NamedTuple):
-    modules: tuple[str, ...]
-    loss: Callable[[Network, Studio], Callable[[], Tensor]]
-    steps: int
-    rate: float
-    cooling: float = 0.4
-    harsh: float = 0
-
-
 STAGES = {
-    "motion": Stage(("encoder", "velocities"), motion_loss, 10_750, 2.5e-3, cooling=0),
-    "appearance": Stage(("appearance",), appearance_loss, 4000, 2e-3),
-    "polish": Stage(("encoder", "velocities"), partial(motion_loss, size=(208, 144), batch=3), 7000, 2e-3, 0.85, 0.3),
-    "finish": Stage(("encoder", "velocities"), partial(motion_loss, size=(208, 144)), 12_000, 1.6e-3, 0.7, 0.2),
-    "forecast": Stage(("predictor",), forecast_loss, 18_000, 3e-3, harsh=0.5),
+    "motion": Stage(("encoder", "velocities"), motion.examples, motion.loss, 14_000, 2.5e-3, 24, 8, motion.vary),
+    "appearance": Stage(("appearance",), appearance.examples, appearance.loss, 6000, 2e-3, 6, 6),
+    "forecast": Stage(("predictor",), forecast.examples, forecast.loss, 12_000, 3e-3, 32, 2),
 }
 
 
@@ -48,26 +27,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path, help="a folder for each stage's progress")
     parser.add_argument("--out", type=Path, default=Path(__file__).parents[1] / "agent" / "start.safetensors")
+    parser.add_argument("--device", default="auto")
     args = parser.parse_args()
     args.work.mkdir(parents=True, exist_ok=True)
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
-    cv2.setNumThreads(1)
+    torch.manual_seed(0)
+    torch.backends.cudnn.benchmark = True
 
-    network, weights = Network(seed=0), {"maturity": torch.tensor(MATURITY)}
-    for seed, (name, stage) in enumerate(STAGES.items()):
-        module = nn.ModuleDict({key: network.get_submodule(key) for key in stage.modules})
-        studio = Studio(np.random.default_rng(seed), textures=300)
-        studio.harsh = stage.harsh
-        fit(
-            module,
-            stage.loss(network, studio),
-            stage.steps,
-            stage.rate,
-            stage.cooling,
-            args.work / f"{name}.safetensors",
-        )
-        weights |= {key: tensor.half().contiguous() for key, tensor in module.state_dict().items()}
+    network, weights = Network(seed=0).to(pick_device(args.device)), {"maturity": torch.tensor(MATURITY)}
+    for name, stage in STAGES.items():
+        weights |= {key: x.half() for key, x in fit(network, stage, args.work / f"{name}.safetensors").items()}
     args.out.write_bytes(save(weights))
 
 

@@ -1,37 +1,34 @@
 """Trains the appearance network with the live losses, the generated things standing in for movers."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 
 import torch
 from torch import Tensor
 
 from ownflow.agent.catalogue import FEATURES
-from ownflow.agent.glimpses import to_bytes
 from ownflow.agent.learning import Showing, thing_losses
 from ownflow.agent.network import Network
 from ownflow.agent.operators import shrink
+from ownflow.agent.recordings import tensors_in
 from ownflow.agent.regions import MOVERS
-from ownflow.agent.views import make_view, open_pair
+from ownflow.agent.views import Windows, make_view, open_pair
 
-from .batches import Pool
 from .clips import Studio
 
-BATCH = 2
 
-
-def appearance_loss(network: Network, studio: Studio) -> Callable[[], Tensor]:
-    pool = Pool(studio, lambda: studio.clip(144, 128, 2, fastest=8), 2000)
-    strangers = torch.zeros(2, MOVERS, FEATURES), torch.zeros(1, FEATURES)  # No thing is seen twice.
-
-    def view_loss(pictures: Tensor, flow: Tensor, things: Tensor) -> Tensor:
+def examples(_: Network, studio: Studio) -> Iterator[list[Tensor]]:
+    while True:
+        clip = studio.clip(144, 128, 2, fastest=8)
+        things, flow = torch.from_numpy(clip.things[1]), torch.from_numpy(clip.flows[0]).permute(2, 0, 1)
         masks = (things == things.max() - torch.arange(MOVERS)[:, None, None]) & (things > 0)
         movers, travel = shrink(masks.float(), 2).numpy(), shrink(flow / 2, 2).numpy()
-        view = open_pair(make_view(to_bytes(pictures.flip(0)), movers, travel=travel, moving=False), studio.rng)
-        losses, _ = thing_losses(network, Showing(view, strangers, torch.zeros(0)))
-        return losses["A"] + losses["E"] + losses["separation"]
+        view = make_view(clip.frames[::-1].transpose(0, 3, 1, 2), movers, travel=travel, moving=False)
+        yield tensors_in(open_pair(view, studio.rng))
 
-    def loss() -> Tensor:
-        pictures, flows, things = pool.batch(BATCH)
-        return torch.stack([view_loss(pictures[:, k], flows[0, k], things[1, k]) for k in range(BATCH)]).mean()
 
-    return loss
+def loss(network: Network, *batch: Tensor) -> Tensor:
+    zeros = network.maturity.new_zeros
+    strangers = zeros(2, MOVERS, FEATURES), zeros(1, FEATURES)  # No thing is seen twice.
+    views = (Showing(Windows._make(view), strangers, zeros(0)) for view in zip(*batch, strict=True))
+    found = (thing_losses(network, view)[0] for view in views)
+    return torch.stack([losses["A"] + losses["E"] + losses["separation"] for losses in found]).mean()

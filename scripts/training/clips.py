@@ -44,14 +44,14 @@ class _Layer:
 
 
 class Studio:
-    def __init__(self, rng: Generator, textures: int = 500) -> None:
+    def __init__(self, rng: Generator, textures: int = 40) -> None:
         self.rng = rng
         # The share of bare walls. Above 0 it also brings uneven changes of light and hard compression.
         self.harsh = 0.0
         self.textures = [texture(rng) for _ in range(textures)]
         self.outlines = [outline(rng) for _ in range(textures)]
 
-    def renew(self) -> None:
+    def _renew(self) -> None:
         """Replaces one texture and one outline, so that long runs keep meeting new ones."""
         index = self.rng.integers(len(self.textures))
         self.textures[index], self.outlines[index] = texture(self.rng), outline(self.rng)
@@ -72,6 +72,8 @@ class Studio:
         A `video` has been through H.264, which repeats what rests, noise and all.
         """
         rng = self.rng
+        if rng.random() < 0.08:
+            self._renew()
         pace = rng.uniform(*rng.choice([(0.3, 2), (2, 6), (6, fastest)], p=[0.25, 0.5, 0.25]))
         frames = np.zeros((length, height, width, 3), np.float32)
         clip = Clip(frames, np.zeros((length - 1, height, width, 2), np.float32), np.zeros(frames.shape[:3], np.uint8))

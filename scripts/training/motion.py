@@ -1,24 +1,33 @@
 """Trains the encoder and the velocities against known flow."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 
+import torch
 from torch import Tensor
 
 from ownflow.agent.known_motion import known_motion_error
 from ownflow.agent.network import Network
 
-from .batches import Pool
 from .clips import Studio
 
 
-def motion_loss(
-    network: Network, studio: Studio, size: tuple[int, int] = (160, 128), batch: int = 4
-) -> Callable[[], Tensor]:
-    pool = Pool(studio, lambda: studio.clip(*size, 2, fastest=48), 2000)
+def examples(_: Network, studio: Studio) -> Iterator[list[Tensor]]:
+    studio.harsh = 0.25
+    while True:
+        clip = studio.clip(256, 192, 2, fastest=48)
+        frames = clip.frames[..., [1, 1, 1]] if studio.rng.random() < 0.07 else clip.frames
+        yield [torch.from_numpy(frames).permute(0, 3, 1, 2), torch.from_numpy(clip.flows[0]).permute(2, 0, 1).half()]
 
-    def loss() -> Tensor:
-        pictures, flows, _ = pool.batch(batch)
-        before, now = network.encoder(pictures.flatten(0, 1)).halves()
-        return known_motion_error(network.velocities(now, before), flows[0])
 
-    return loss
+def vary(pairs: Tensor, flows: Tensor) -> list[Tensor]:
+    """Mirrors and recolours a batch."""
+    for component in (0, 1):
+        if torch.rand(()) < 0.5:
+            pairs, flows = pairs.flip(-1 - component), flows.flip(-1 - component)
+            flows[:, component].neg_()
+    return [torch.stack([pairs[:, :, k] for k in torch.randperm(3).tolist()], 2), flows]
+
+
+def loss(network: Network, pairs: Tensor, flows: Tensor) -> Tensor:
+    before, now = network.encoder(torch.cat(pairs.unbind(1)) / 255).halves()
+    return known_motion_error(network.velocities(now, before), flows.float())

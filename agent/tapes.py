@@ -1,0 +1,111 @@
+"""The CPU's answer to a CUDA graph: a call, played again as the bare kernels that it ran.
+
+A plain step spends a third of its time on Python, autograd, views and `malloc`. On a tape the temporaries have fixed
+places, so their views are made once. TorchScript's interpreter plays it, which needs no compiler and frees the GIL.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch._ops import OpOverload
+from torch.utils._pytree import tree_flatten, tree_unflatten
+
+from .kernels import COPIES, Kernel, Listener, Slot, lay_out, writing
+from .recordings import with_tensors
+
+_FORMATS = (torch.contiguous_format, torch.preserve_format, torch.channels_last)  # As the interpreter numbers them.
+_TENSOR = torch._C.TensorType.get()
+
+
+class Tape:
+    """One sort of call, on the first replay's shapes. Whatever else it reads or changes must stay where it is."""
+
+    def __init__(self, function: Callable[..., Any], arguments: Any) -> None:
+        self._call: Any = function, arguments
+
+    def replay(self, tensors: list[Tensor]) -> Any:
+        if self._call:
+            return self._record([x.clone(memory_format=torch.contiguous_format) for x in tensors])
+        with torch.jit.optimized_execution(False), torch._C._AutoDispatchBelowADInplaceOrView():
+            return tree_unflatten(self._script(*(x.contiguous() for x in tensors)), self._structure)
+
+    def _record(self, inputs: list[Tensor]) -> Any:
+        function, arguments = self._call[0], with_tensors(self._call[1], inputs)
+        with Listener(inputs) as listener:
+            result = function(*arguments)
+        outputs, self._structure = tree_flatten(result)
+        results = listener.slots(outputs)
+        for slot in results:
+            slot.block.fixed = slot.block.storage is not None  # A result must outlive the next replay.
+        script = _Script(listener.slots(inputs), torch.UntypedStorage(lay_out(listener.kernels)))
+        for kernel in listener.kernels:
+            script.add(kernel)
+        self._script, self._call = script.finish(function.__name__, results), None
+        return result
+
+
+@cache
+def _types(op: OpOverload) -> tuple[str, list[Any], list[Any]]:
+    kinds = [
+        x.type.getElementType() if isinstance(x.type, torch.OptionalType) else x.type for x in op._schema.arguments
+    ]
+    return op._schema.name, kinds, [x.type for x in op._schema.returns]
+
+
+class _Script:
+    """Kernels as the interpreter's graph, in which a fixed tensor is a constant."""
+
+    def __init__(self, inputs: list[Slot], arena: torch.UntypedStorage) -> None:
+        self._graph: Any = torch._C.Graph()
+        self._arena, self._values = arena, {slot: self._graph.addInput() for slot in inputs}
+        self._constants: dict[str, Any] = {}
+
+    def add(self, kernel: Kernel) -> None:
+        op, arguments, results, born = kernel
+        slots = [x for result in results for x in (result if isinstance(result, list) else [result]) if x]
+        changes = op._schema.is_mutable and torch.Tag.inplace_view not in op.tags
+        if born and born[0].fixed and (writer := writing(op)):
+            self._call(writer, [*results, arguments[0], False] if op in COPIES else [*arguments, *results])
+        elif changes or any(not slot.block.fixed and slot not in self._values for slot in slots):
+            for result, value in zip(results, self._call(op, arguments), strict=True):
+                if isinstance(result, list):
+                    parts = self._node("prim::ListUnpack", [value], [_TENSOR] * len(result))
+                    self._values.update(zip(result, parts, strict=True))
+                elif result:
+                    self._values.setdefault(result, value)
+
+    def finish(self, name: str, results: list[Slot]) -> Callable[..., list[Tensor]]:
+        self._graph.registerOutput(self._value(results, torch.ListType.ofTensors()))
+        return torch._C._create_function_from_graph(name, self._graph)
+
+    def _call(self, op: OpOverload, arguments: list[Any]) -> list[Any]:
+        name, kinds, returns = _types(op)
+        return self._node(name, list(map(self._value, arguments, kinds)), returns)
+
+    def _node(self, name: str, inputs: list[Any], kinds: list[Any]) -> list[Any]:
+        node = self._graph.insertNode(self._graph.create(name, inputs, len(kinds)))
+        return [node.outputsAt(k).setType(kind) for k, kind in enumerate(kinds)]
+
+    def _value(self, item: Any, kind: Any) -> Any:
+        if isinstance(item, Slot):
+            if item not in self._values:
+                self._values[item] = self._graph.insertConstant(self._tensor(item)).setType(_TENSOR)
+            return self._values[item]
+        if isinstance(item, list) and not (item and type(item[0]) is int):
+            return self._node("prim::ListConstruct", [self._value(x, kind.getElementType()) for x in item], [kind])[0]
+        if isinstance(item, torch.memory_format):
+            item = _FORMATS.index(item)
+        elif isinstance(item, int) and isinstance(kind, torch.FloatType):
+            item = float(item)
+        if (key := repr(item)) not in self._constants:
+            self._constants[key] = self._graph.insertConstant(item)
+        return self._constants[key]
+
+    def _tensor(self, slot: Slot) -> Tensor:
+        block, dtype, offset, shape, strides = slot
+        assert block.fixed
+        storage = self._arena if block.storage is None else block.storage
+        return torch.empty(0, dtype=dtype).set_(storage, offset + block.start // dtype.itemsize, shape, strides)
