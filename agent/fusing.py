@@ -41,7 +41,7 @@ class Fusion:
     def __init__(self, device: torch.device, function: Callable[..., Any], arguments: Any) -> None:
         self._device, self._job, self._weights = device, (function, arguments), weights_in(arguments)
         self._path = Path(torch.hub.get_dir()).with_name("ownflow") / f"{_fingerprint(device, function, arguments)}.pt2"
-        self._calls = 0
+        self.pending, self._calls = True, 0
         self._compiler: subprocess.Popen[bytes] | None = None
 
     def poll(self) -> Callable[[list[Tensor]], list[Tensor]] | None:
@@ -51,6 +51,7 @@ class Fusion:
             self._start()
         elif self._calls in (1, _PATIENCE) or (self._compiler and self._compiler.poll() is not None):
             self._finish()
+            self.pending = self._calls < _PATIENCE and not self._path.exists()
             return self._load() if self._path.exists() else None
         return None
 
@@ -93,22 +94,17 @@ def _fingerprint(device: torch.device, function: Callable[..., Any], arguments: 
     return hashlib.sha256(repr(facts).encode() + sources).hexdigest()[:32]
 
 
-def _compile(device: torch.device, function: Callable[..., Any], arguments: Any, path: Path) -> None:
-    from torch._inductor import aoti_compile_and_package
+def export(device: torch.device, function: Callable[..., Any], arguments: Any) -> "torch.export.ExportedProgram":
+    """The function as one graph, from the arguments' tensors and then the weights to the results' tensors."""
     from torch.fx.experimental.proxy_tensor import make_fx
 
     def flattened(*tensors: Tensor) -> list[Tensor]:
         return [x.contiguous() for x in tensors_in(function(MixedPrecision(device), *with_tensors(arguments, tensors)))]
 
-    examples = (
-        *(torch.ones(x.shape, dtype=x.dtype, device=device) for x in tensors_in(arguments)),
-        *weights_in(arguments),
-    )
+    ones = [torch.ones(x.shape, dtype=x.dtype, device=device) for x in tensors_in(arguments)]
+    examples = *ones, *weights_in(arguments)
     with torch.no_grad():
-        program = torch.export.export(make_fx(flattened)(*examples), examples)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft = aoti_compile_and_package(program, package_path=str(path.with_suffix(f".{os.getpid()}.pt2")))
-    Path(draft).replace(path)
+        return torch.export.export(make_fx(flattened)(*examples), examples)
 
 
 def main() -> None:
@@ -120,5 +116,10 @@ def main() -> None:
 
     threading.Thread(target=watch, daemon=True).start()
     os.nice(10)
-    device, function, arguments = torch.load(sys.argv[1], weights_only=False)
-    _compile(device, function, arguments, Path(sys.argv[2]))
+    from torch._inductor import aoti_compile_and_package
+
+    program, path = export(*torch.load(sys.argv[1], weights_only=False)), Path(sys.argv[2])
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with torch.no_grad():
+        draft = aoti_compile_and_package(program, package_path=str(path.with_suffix(f".{os.getpid()}.pt2")))
+    Path(draft).replace(path)

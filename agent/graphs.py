@@ -32,6 +32,11 @@ class Graphs(Engine):
         super().__init__(device)
         self._graphs, self._side = Recordings(1), _stream(device, "beside")
 
+    @property
+    def fusing(self) -> bool:
+        """Whether a graph is still waiting for its fused kernels."""
+        return any(isinstance(graph, FusingGraph) and graph.fusion.pending for graph in self._graphs.made.values())
+
     def call(self, function: Callable[..., T], *arguments: Any) -> T:
         return self._graphs.call(partial(Graph, self.device), function, arguments)
 
@@ -129,13 +134,13 @@ class FusingGraph(Graph):
 
     def __init__(self, device: torch.device, function: Callable[..., Any], arguments: Any) -> None:
         super().__init__(device, function, arguments)
-        self._fusion: Fusion | None = Fusion(device, function, self._arguments)
+        self.fusion = Fusion(device, function, self._arguments)
         self._fused: Callable[[list[Tensor]], list[Tensor]] | None = None
 
     def replay(self, tensors: list[Tensor]) -> Any:
-        if self._graph and self._fusion and (fused := self._fusion.poll()):
+        if self._graph and self.fusion.pending and (fused := self.fusion.poll()):
             torch.cuda.synchronize()
-            self._fused, self._fusion, self._graph, self._outputs = fused, None, None, []
+            self._fused, self._graph, self._outputs = fused, None, []
         return super().replay(tensors)
 
     def _run(self) -> list[Tensor]:

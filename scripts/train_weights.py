@@ -18,7 +18,7 @@ from .training.loop import Stage, fit
 MATURITY = 4e6  # In live steps. It sets how gently the flow goes on learning.
 STAGES = {
     "motion": Stage(("encoder", "velocities"), motion.examples, motion.loss, 14_000, 2.5e-3, 24, 8, motion.vary),
-    "appearance": Stage(("appearance",), appearance.examples, appearance.loss, 6000, 2e-3, 6, 6),
+    "appearance": Stage(("appearance",), appearance.examples, appearance.loss, 12_000, 2e-3, 6, 2),
     "forecast": Stage(("predictor",), forecast.examples, forecast.loss, 12_000, 3e-3, 32, 2),
 }
 

@@ -86,7 +86,7 @@ def test_fields_come_before_learning_and_frozen_steps_change_nothing():
 
 
 def test_every_step_updates_the_encoder_the_velocities_and_the_predictor_from_a_new_gradient():
-    agent = Agent("cpu")
+    agent = Agent("cpu", engine=engines.Engine(torch.device("cpu")))  # A tape would pass the watcher by.
     optimiser, taught = agent._learner.optimiser, set()
     take_step = optimiser.step
 
@@ -106,7 +106,7 @@ def test_every_step_updates_the_encoder_the_velocities_and_the_predictor_from_a_
         assert step < 6 or changed & taught >= {"encoder", "velocities", "predictor"}
 
 
-def test_the_traced_step_gives_the_numbers_of_the_plain_one_as_weights_and_settings_change(monkeypatch):
+def test_the_taped_step_gives_the_numbers_of_the_plain_one_as_weights_and_settings_change(monkeypatch):
     def run(plainly):
         agent = Agent("cpu")
         for method in plainly:
@@ -115,21 +115,17 @@ def test_the_traced_step_gives_the_numbers_of_the_plain_one_as_weights_and_setti
             agent.tuning = Tuning(transport="eq15" if step > 8 else "eq16", lambda_e=1 + step / 20)
             fields = agent.step(shot.frame, time=step + (step > 6) + (step > 14))
             if step == 14:
-                traces = Counter(sort[0] for sort in agent._engine._traces.made)
+                tapes = Counter(sort[0] for sort in agent._engine._tapes.made)
                 agent.teach("thing", 40, 30)
-        return traces, fields, weights(agent.network)
+        return tapes, fields, weights(agent.network)
 
-    (traces, traced, _), (no_traces, plain, learned_plainly) = run(["forward"]), run(["forward", "infer"])
-    assert not no_traces
-    assert traces == {"_picture": 1, "see": 1, "look": 1, "foresee": 1, "compare": 2, "_conclude": 2}
+    (tapes, taped, learned), (no_tapes, plain, learned_plainly) = run([]), run(["call", "infer"])
+    assert not no_tapes
+    assert tapes["_learn"] == 8  # Four levels, of rehearsed and of real scenes.
+    assert (tapes["see"], tapes["compare"], tapes["recognise"]) == (1, 2, 2)
+    torch.testing.assert_close(learned, learned_plainly, rtol=0, atol=0)
     for name in CATALOGUE:
-        np.testing.assert_array_equal(traced[name], plain[name], name)
-
-    traces, traced, learned = run(["infer"])  # Gradients through a trace differ in their last bits.
-    assert traces["judge"] == 8  # Four levels, of rehearsed and of real scenes.
-    torch.testing.assert_close(learned, learned_plainly, rtol=0, atol=1e-5)
-    for name in ("flow", "features", "affordance", "interaction", "surprise"):
-        np.testing.assert_allclose(traced[name], plain[name], atol=1e-3, err_msg=name)
+        np.testing.assert_array_equal(taped[name], plain[name], name)
 
 
 def test_forecasts_use_past_frames_only_and_beat_copying_at_every_horizon():

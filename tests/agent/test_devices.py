@@ -1,8 +1,10 @@
 """What can be shown of the GPU path without a GPU, and the check that needs one."""
 
+import shutil
 import subprocess
 import sys
-from functools import partial
+import time
+from copy import deepcopy
 from itertools import islice
 from pathlib import Path
 
@@ -11,12 +13,13 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from ownflow.agent import Agent, Tuning
+from ownflow.agent import Agent, Tuning, fusing
 from ownflow.agent.engines import Engine
 from ownflow.agent.learner import REAL_EVERY, Learner
-from ownflow.agent.learning import judge
 from ownflow.agent.network import Network, Networks
-from ownflow.agent.perception import blank, perceive
+from ownflow.agent.percept import blank
+from ownflow.agent.perception import Arrival, perceive
+from ownflow.agent.recordings import tensors_in, weights_in
 from ownflow.agent.relay import LEVELS
 from ownflow.agent.scenes import Cutouts
 
@@ -40,15 +43,9 @@ class OnlyOnDevice(TorchDispatchMode):
         return result
 
 
-class Wrapping(Engine):
-    """Passes each of inference's stages through `wrap`."""
-
-    def __init__(self, device, wrap):
-        super().__init__(device)
-        self.wrap = wrap
-
-    def infer(self, function, *arguments):
-        return super().infer(self.wrap(function), *arguments)
+def arrival(frame, pace=1.0):
+    numbers = (torch.tensor(x, device=frame.device) for x in (pace, 1.0, [0.3, 0.5, 0.7]))
+    return Arrival(frame, *numbers, pace == 1)
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +58,7 @@ def warm():
     learner, batches = agent._learner, []
     for _ in range(len(LEVELS) * REAL_EVERY):
         batches.append(learner.draw(Tuning()))
-        learner.solve(batches[-1], 0)
+        learner.solve(batches[-1])
     batches = list({(batch.levels, len(tree_leaves(batch.start))): batch for batch in batches}.values())
     assert len(batches) == 2 * len(LEVELS)
     return agent, torch.tensor(shot.frame), batches
@@ -79,21 +76,14 @@ def test_the_step_never_waits_for_the_device_and_makes_no_tensor_elsewhere(warm)
     network = Network().to(META)
     learner = Learner(Networks.starting_from(network), agent._teacher, Engine(META), None)
     frame, batches = tree_map_only(torch.Tensor, lambda x: x.to(META), (frame, batches))
-    guard, percept = OnlyOnDevice(), blank(64, 96, META)
-
-    def guarded(function):
-        def run(*arguments):
-            with guard:
-                return function(*arguments)
-
-        return run
-
-    for transport in ("eq16", "eq15"):
-        percept = perceive(Wrapping(META, guarded), network, transport, percept, frame, pace=1.5)
+    percept, late = blank(64, 96, META), arrival(frame, pace=1.5)
+    with OnlyOnDevice() as guard:
+        for transport in ("eq16", "eq15"):
+            percept = perceive(Engine(META), network, transport, percept, late)[0]
     assert guard.operations > 2000
     with guard:
         for batch in batches:
-            learner.solve(batch, 1e-3)
+            learner._learn(Engine(META), batch)
             learner.commit()
     assert guard.operations > 5000
 
@@ -101,34 +91,67 @@ def test_the_step_never_waits_for_the_device_and_makes_no_tensor_elsewhere(warm)
 def test_a_percept_has_the_shapes_of_the_blank_one_so_one_graph_serves_every_frame(warm):
     agent, frame, _ = warm
     first = blank(64, 96, agent.device)
-    second = perceive(CPU, agent.network, "eq16", first, frame)
+    second = perceive(CPU, agent.network, "eq16", first, arrival(frame))[0]
     assert [(x.shape, x.dtype) for x in tree_leaves(first)] == [(x.shape, x.dtype) for x in tree_leaves(second)]
 
 
 def test_mixed_precision_keeps_results_in_float32_and_close(warm):
-    agent, frame, batches = warm
-    last = perceive(CPU, agent.network, "eq16", blank(64, 96, agent.device), frame)
-    exact = perceive(CPU, agent.network, "eq16", last, frame.roll(2, 1))
+    agent, frame, _ = warm
+    last = perceive(CPU, agent.network, "eq16", blank(64, 96, agent.device), arrival(frame))[0]
+    exact = perceive(CPU, agent.network, "eq16", last, arrival(frame.roll(2, 1)))
     with torch.autocast("cpu", torch.float16):
-        mixed = perceive(CPU, agent.network, "eq16", last, frame.roll(2, 1))
+        mixed = perceive(CPU, agent.network, "eq16", last, arrival(frame.roll(2, 1)))
     assert {x.dtype for x in tree_leaves(mixed)} == {torch.float32}
-    assert (mixed.sequel.flow - exact.sequel.flow).abs().mean() < 0.02
-    for batch in batches:
-        losses = agent._learner.differentiate(batch)[0]
-        with torch.autocast("cpu", torch.bfloat16):
-            results = agent._learner.differentiate(batch)
-        assert {x.dtype for x in tree_leaves(results[:2])} == {torch.float32}
-        torch.testing.assert_close(results[0], losses, rtol=0.2, atol=0.05)
+    assert (mixed[0].sequel.flow - exact[0].sequel.flow).abs().mean() < 0.02
 
 
-@pytest.mark.filterwarnings("ignore:Dynamo detected a call")  # To a cached function, whose body it traces instead.
-def test_the_compiler_takes_each_stage_of_inference_and_the_losses_as_one_graph(warm):
-    agent, frame, batches = warm
-    whole = partial(torch.compile, fullgraph=True, dynamic=False, backend="eager")
-    arguments = agent.network, "eq16", blank(64, 96, agent.device), frame
-    torch.testing.assert_close(perceive(Wrapping(agent.device, whole), *arguments), perceive(CPU, *arguments))
-    arguments = agent._learner._networks.student, next(batch for batch in batches if batch.showings)
-    torch.testing.assert_close(tree_leaves(whole(judge)(*arguments)), tree_leaves(judge(*arguments)))
+def test_the_compiler_takes_all_of_perception_as_one_graph_that_reads_the_weights_as_they_are(warm):
+    agent, frame, _ = warm
+    network = deepcopy(agent.network)
+    last = perceive(CPU, network, "eq16", blank(64, 96, agent.device), arrival(frame))[0]
+    arguments = network, "eq16", last, arrival(frame.roll(2, 1))
+    program = fusing.export(agent.device, perceive, arguments).module()
+    with torch.no_grad():
+        network.velocities.sharpen.head.bias.add_(0.5)
+        fused = program(*tensors_in(arguments), *weights_in(arguments))
+    torch.testing.assert_close(fused, tensors_in(perceive(CPU, *arguments)))
+
+
+def scaled(engine, layer, x):
+    return engine.infer(lambda: (x * layer.weight).tanh())
+
+
+def broken(engine, x):
+    raise ArithmeticError("no kernel for this")
+
+
+def settle(fusion):
+    while fusion.pending:
+        fused = fusion.poll()
+        time.sleep(0.01)
+    return fused
+
+
+@pytest.fixture
+def impatient(monkeypatch, tmp_path):
+    monkeypatch.setattr(fusing, "_PATIENCE", 3)
+    monkeypatch.setenv("TORCH_HOME", str(tmp_path))
+
+
+@pytest.mark.skipif(not shutil.which("g++"), reason="fusing needs a C++ compiler")
+def test_kernels_are_fused_in_another_process_and_kept_on_disk(impatient):
+    layer, x = torch.nn.Linear(4, 4), torch.arange(4.0)
+    fused = settle(fusing.Fusion(CPU.device, scaled, (layer, x)))
+    layer.weight.detach().mul_(2)
+    torch.testing.assert_close(fused([x]), [scaled(CPU, layer, x)])
+    other = torch.nn.Linear(4, 4)
+    torch.testing.assert_close(fusing.Fusion(CPU.device, scaled, (other, x)).poll()([x]), [scaled(CPU, other, x)])
+    assert fusing.Fusion(CPU.device, scaled, (layer, x[None])).poll() is None
+
+
+def test_a_compiler_that_fails_is_reported_and_the_step_goes_on(impatient, caplog):
+    assert settle(fusing.Fusion(CPU.device, broken, (torch.ones(2),))) is None
+    assert "stay unfused" in caplog.text and "no kernel for this" in caplog.text
 
 
 def check(*arguments):
