@@ -71,6 +71,14 @@ class Engine:
             task()
 
 
+class MixedPrecision(Engine):
+    """On CUDA, inference's networks run in float16. Learning's are too small to repay the conversions."""
+
+    def infer(self, function: Callable[..., T], *arguments: Any) -> T:
+        with torch.autocast("cuda", torch.float16, self.device.type == "cuda", cache_enabled=False):
+            return super().infer(function, *arguments)
+
+
 class Lanes(Engine):
     """Two tasks side by side, each on half of PyTorch's threads.
 

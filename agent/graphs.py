@@ -11,8 +11,8 @@ from torch import Tensor
 from torch.cuda import Stream
 from torch.utils._pytree import tree_flatten, tree_map, tree_unflatten
 
-from .engines import Engine, Tasks
-from .fusing import Fusion, MixedPrecision
+from .engines import Engine, MixedPrecision, Tasks
+from .fusing import Fused, Fusion
 from .recordings import Recordings, tensors_in, with_tensors
 
 T = TypeVar("T")
@@ -135,7 +135,7 @@ class FusingGraph(Graph):
     def __init__(self, device: torch.device, function: Callable[..., Any], arguments: Any) -> None:
         super().__init__(device, function, arguments)
         self.fusion = Fusion(device, function, self._arguments)
-        self._fused: Callable[[list[Tensor]], list[Tensor]] | None = None
+        self._fused: Fused | None = None
 
     def replay(self, tensors: list[Tensor]) -> Any:
         if self._graph and self.fusion.pending and (fused := self.fusion.poll()):

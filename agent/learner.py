@@ -117,7 +117,9 @@ class Learner:
         views = [self.experience.draw_view() for _ in range(1 if paired else 2)]
         windows = open_pair(views[0], self._rng) if paired else open_views(views, self._rng)
         self._tracks = np.stack([views[0]["tracks"], views[-1]["tracks"]])
-        return Showing(windows, self._likenesses.recall(self._tracks), torch.from_numpy(self._teacher.looks()))
+        looks = self._teacher.looks()
+        looks = np.pad(looks, (0, -len(looks) % 4))  # So that few new labels have the step recorded again.
+        return Showing(windows, self._likenesses.recall(self._tracks), torch.from_numpy(looks))
 
     def _new_scene(self) -> tuple[Rehearsal | Glimpses, tuple[int, ...]]:
         self._scenes += 1

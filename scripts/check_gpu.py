@@ -6,7 +6,7 @@ It runs from a checkout with torch, NumPy and safetensors alone. Nothing has to 
 import argparse
 import sys
 import time
-from itertools import islice
+from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -16,7 +16,9 @@ packages = TemporaryDirectory()
 Path(packages.name, "ownflow").symlink_to(Path(__file__).resolve().parents[1])
 sys.path.insert(0, packages.name)
 
-from ownflow.agent import Agent  # noqa: E402
+from ownflow.agent import Agent, pick_device  # noqa: E402
+from ownflow.agent.devices import engine_for  # noqa: E402
+from ownflow.agent.graphs import Graphs  # noqa: E402
 from ownflow.agent.scenes import Cutouts  # noqa: E402
 
 WARM_UP = 15
@@ -47,15 +49,25 @@ def agrees(device: str, size: tuple[int, int], frames: int) -> bool:
     return all(gap <= tolerance for gap, tolerance in gaps.values())
 
 
-def rate(device: str, size: tuple[int, int], frames: int) -> float:
-    agent, pictures = Agent(device), [shot.frame for shot in islice(Cutouts(size), 20)]
-    there_and_back, times = pictures + pictures[-2:0:-1], []
-    for step in range(WARM_UP + frames):  # The first steps capture the graphs.
-        fields = agent.step(there_and_back[step % len(there_and_back)])
-        for name in STEP_FIELDS:
-            fields[name]
-        times.append(time.perf_counter())
-    return frames / (times[-1] - times[WARM_UP - 1])
+def print_rates(device: str, size: tuple[int, int], frames: int, fused: bool) -> None:
+    engine, pictures = engine_for(pick_device(device)), [shot.frame for shot in islice(Cutouts(size), 20)]
+    agent, there_and_back = Agent(device, engine=engine), cycle(pictures + pictures[-2:0:-1])
+
+    def rate() -> float:
+        times = []
+        for picture in islice(there_and_back, WARM_UP + frames):  # The first steps capture the graphs.
+            fields = agent.step(picture)
+            for name in STEP_FIELDS:
+                fields[name]
+            times.append(time.perf_counter())
+        return frames / (times[-1] - times[WARM_UP - 1])
+
+    print(f"{size[0]}×{size[1]}: {rate():.1f} steps a second", flush=True)
+    if fused and isinstance(engine, Graphs) and engine.fusing:
+        start = time.perf_counter()
+        while engine.fusing:
+            agent.step(next(there_and_back))
+        print(f"  {time.perf_counter() - start:.0f} s later, when the compiler had finished: {rate():.1f}", flush=True)
 
 
 def main() -> None:
@@ -63,6 +75,7 @@ def main() -> None:
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--frames", type=int, default=200)
     parser.add_argument("--sizes", nargs="+", default=["640x480", "1920x1080"], metavar="WxH")
+    parser.add_argument("--fused", action="store_true", help="also wait for fused kernels, which takes minutes")
     args = parser.parse_args()
     sizes = [(int(width), int(height)) for width, height in (size.split("x") for size in args.sizes)]
     try:
@@ -70,7 +83,7 @@ def main() -> None:
     except ValueError as error:
         sys.exit(str(error))
     for size in sizes:
-        print(f"{size[0]}×{size[1]}: {rate(args.device, size, args.frames):.1f} steps a second")
+        print_rates(args.device, size, args.frames, args.fused)
     sys.exit(0 if same else f"{args.device} does not agree with the CPU")
 
 

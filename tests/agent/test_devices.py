@@ -13,7 +13,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from ownflow.agent import Agent, Tuning, fusing
+from ownflow.agent import Agent, Tuning, compiler, fusing
 from ownflow.agent.engines import Engine
 from ownflow.agent.learner import REAL_EVERY, Learner
 from ownflow.agent.network import Network, Networks
@@ -110,7 +110,7 @@ def test_the_compiler_takes_all_of_perception_as_one_graph_that_reads_the_weight
     network = deepcopy(agent.network)
     last = perceive(CPU, network, "eq16", blank(64, 96, agent.device), arrival(frame))[0]
     arguments = network, "eq16", last, arrival(frame.roll(2, 1))
-    program = fusing.export(agent.device, perceive, arguments).module()
+    program = compiler.export(agent.device, perceive, arguments).module()
     with torch.no_grad():
         network.velocities.sharpen.head.bias.add_(0.5)
         fused = program(*tensors_in(arguments), *weights_in(arguments))
@@ -147,6 +147,13 @@ def test_kernels_are_fused_in_another_process_and_kept_on_disk(impatient):
     other = torch.nn.Linear(4, 4)
     torch.testing.assert_close(fusing.Fusion(CPU.device, scaled, (other, x)).poll()([x]), [scaled(CPU, other, x)])
     assert fusing.Fusion(CPU.device, scaled, (layer, x[None])).poll() is None
+
+
+@pytest.mark.parametrize("error", [0.1, float("nan")])
+def test_fused_kernels_that_give_other_results_are_refused(error):
+    layer, x = torch.nn.Linear(4, 4), torch.arange(4.0)
+    with pytest.raises(ArithmeticError, match="differs"):
+        compiler.check(lambda _: [scaled(CPU, layer, x) + error], CPU.device, scaled, (layer, x))
 
 
 def test_a_compiler_that_fails_is_reported_and_the_step_goes_on(impatient, caplog):
