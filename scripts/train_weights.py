@@ -1,6 +1,6 @@
 """Trains the start weights from generated scenes alone: `python -m scripts.train_weights WORK_FOLDER`.
 
-It takes about ten minutes on an H100 with 16 cores, and resumes from the folder after an interruption.
+It takes about four hours on two cores, and resumes from the folder after an interruption.
 """
 
 import argparse
@@ -17,9 +17,9 @@ from .training.loop import Stage, fit
 
 MATURITY = 4e6  # In live steps. It sets how gently the flow goes on learning.
 STAGES = {
-    "motion": Stage(("encoder", "velocities"), motion.examples, motion.loss, 14_000, 2.5e-3, 24, 8, motion.vary),
-    "appearance": Stage(("appearance",), appearance.examples, appearance.loss, 12_000, 2e-3, 6, 2),
-    "forecast": Stage(("predictor",), forecast.examples, forecast.loss, 12_000, 3e-3, 32, 2),
+    "motion": Stage(("encoder", "velocities"), motion.examples, motion.loss, 50_000, 2e-3, 6, 2, motion.vary),
+    "appearance": Stage(("appearance",), appearance.examples, appearance.loss, 4000, 2e-3, 2, 1),
+    "forecast": Stage(("predictor",), forecast.examples, forecast.loss, 18_000, 3e-3, 8, 1),
 }
 
 

@@ -14,7 +14,7 @@ from .clips import Studio
 def examples(_: Network, studio: Studio) -> Iterator[list[Tensor]]:
     studio.harsh = 0.25
     while True:
-        clip = studio.clip(256, 192, 2, fastest=48)
+        clip = studio.clip(208, 144, 2, fastest=48)
         frames = clip.frames[..., [1, 1, 1]] if studio.rng.random() < 0.07 else clip.frames
         yield [torch.from_numpy(frames).permute(0, 3, 1, 2), torch.from_numpy(clip.flows[0]).permute(2, 0, 1).half()]
 
