@@ -4,6 +4,7 @@ Fields are N×C×H×W, with x to the right and y down. A velocity has channels (
 per step: the point now at p was at p − v one step ago. Samples beyond the border repeat the border.
 """
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache, reduce
@@ -160,6 +161,18 @@ def repeat(field: Tensor, factor: int) -> Tensor:
     """Each cell as a block of `factor` × `factor`."""
     rows = torch.stack([field] * factor, -1).flatten(-2)
     return rows[..., None, :].expand(*rows.shape[:-1], factor, -1).flatten(-3, -2)
+
+
+def interleave(field: Tensor) -> Tensor:
+    """Each four channels as the 2 × 2 blocks of one: `pixel_shuffle`, in half its time."""
+    rows = torch.stack(field.unflatten(1, (-1, 2, 2)).unbind(3), -1).flatten(-2)
+    return rows.transpose(2, 3).flatten(2, 3)
+
+
+def softmax(odds: Tensor, axis: int) -> Tensor:
+    """For log-odds within ±40, in half the time of PyTorch's."""
+    weights = (odds.clamp(-40, 40) * math.log2(math.e)).exp2_()
+    return weights * weights.sum(axis, keepdim=True).reciprocal()
 
 
 def resize(field: Tensor, size: tuple[int, int]) -> Tensor:

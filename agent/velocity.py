@@ -3,14 +3,13 @@
 from typing import NamedTuple
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .camera import affine_field, fit_affine
 from .conjugation import about_velocity, certainty, normal_equations, solve_velocity
 from .encoder import WIDTHS, Encoding
 from .layers import Head, Trunk, compress
-from .operators import correlate, enlarge, mix, neighbours, repeat, unit, warp, warp_each
+from .operators import correlate, enlarge, interleave, mix, neighbours, repeat, softmax, unit, warp, warp_each
 
 HIDDEN = (16, 24, 32, 48)  # At strides 2, 4, 8 and 16.
 
@@ -160,7 +159,7 @@ class Refiner(nn.Module):
         own = velocity if camera is None else velocity - camera
         if fold == 1:
             equations = about_velocity(equations, -own)
-        for spread, kernel in zip(self.spreads, kernels.unflatten(1, (-1, 5)).softmax(2).unbind(1), strict=True):
+        for spread, kernel in zip(self.spreads, softmax(kernels.unflatten(1, (-1, 5)), 2).unbind(1), strict=True):
             equations = mix([equations, *neighbours(equations, spread)], kernel)
         if fold == 1:
             equations = about_velocity(equations, own)
@@ -176,7 +175,7 @@ class Sharpener(nn.Module):
         self.head = Head(width, 8, gain=0.1)
 
     def forward(self, velocity: Tensor, hidden: Tensor) -> Tensor:
-        return warp(velocity * 2, F.pixel_shuffle(self.head(hidden), 2))
+        return warp(velocity * 2, interleave(self.head(hidden)))
 
 
 class Velocities(nn.Module):
