@@ -55,12 +55,15 @@ def read_network(url: str) -> Generator[Picture]:
     address = Address.parse(url)
     rtsp = address.scheme.startswith("rtsp")
     timeouts = (TIMEOUT, TIMEOUT if rtsp else LONGEST_WAIT)
+    began, container = time.monotonic(), None
     try:
         with open_container(url, _RTSP if rtsp else _HTTP, timeout=timeouts) as container:
             finite = not rtsp and container.duration is not None
             yield from _read(container, recorded=finite or container.format.name == "hls")
     except av.FFmpegError as error:  # It quotes the URL, so neither its text nor its traceback may pass.
         cause = _explain(error, address)
+        if rtsp and container is None and cause == _NOT_VIDEO and time.monotonic() - began > 0.9 * TIMEOUT:
+            cause = _SILENT  # FFmpeg reports an unanswered greeting as invalid data.
     else:
         if finite:
             return
