@@ -27,7 +27,13 @@ class _Renderer(IterableDataset[Sequence[Tensor]]):
 def batches(examples: Examples, size: int, fresh: int, device: torch.device) -> Iterator[list[Tensor]]:
     """Batches of `size`, drawn from a pool that gains `fresh` examples each time. The other cores render them."""
     workers, capacity = max((os.cpu_count() or 1) - 1, 1), _CAPACITY * size // fresh
-    arrivals = DataLoader(_Renderer(examples), fresh, num_workers=workers, pin_memory=device.type == "cuda")
+    arrivals = DataLoader(  # OpenCV's threads do not survive a fork.
+        _Renderer(examples),
+        fresh,
+        num_workers=workers,
+        multiprocessing_context="spawn",
+        pin_memory=device.type == "cuda",
+    )
     pool: list[Tensor] = []
     for count, parts in enumerate(arrivals):
         pool = pool or [part.new_empty((capacity * fresh, *part.shape[1:]), device=device) for part in parts]
