@@ -1,6 +1,6 @@
 """Trains the start weights from generated scenes alone: `python -m scripts.train_weights WORK_FOLDER`.
 
-It takes about four hours on two cores, and resumes from the folder after an interruption.
+It takes an estimated four hours on two cores, and resumes from the folder after an interruption.
 """
 
 import argparse
