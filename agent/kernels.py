@@ -45,14 +45,20 @@ class Kernel(NamedTuple):
 
 @cache
 def writing(op: OpOverload) -> OpOverload | None:
-    """The same operation with a tensor to write into, unless it would only copy its result there."""
+    """The same operation with a tensor to write into, unless it would only copy its result there.
+
+    A tape tells overloads apart by their types alone, so it would take `min(x, out=y)` for `min(x, y)`.
+    """
     if op in COPIES:
         return torch.ops.aten.copy_.default
     wanted = [(x.name, x.type) for x in op._schema.arguments]
-    for other in (getattr(op.overloadpacket, name) for name in op.overloadpacket.overloads()):
+    overloads = [getattr(op.overloadpacket, name) for name in op.overloadpacket.overloads()]
+    types = [[x.type for x in other._schema.arguments] for other in overloads]
+    for other, its_types in zip(overloads, types, strict=True):
         arguments = other._schema.arguments
         if arguments and arguments[-1].is_out and [(x.name, x.type) for x in arguments[:-1]] == wanted:
-            return other if torch._C._dispatch_has_kernel_for_dispatch_key(other.name(), "CPU") else None
+            direct = torch._C._dispatch_has_kernel_for_dispatch_key(other.name(), "CPU")
+            return other if direct and types.count(its_types) == 1 else None
     return None
 
 

@@ -48,11 +48,11 @@ class Tape:
 
 
 @cache
-def _types(op: OpOverload) -> tuple[str, list[Any], list[Any]]:
+def _types(op: OpOverload) -> tuple[str, str, list[Any], list[Any]]:
     kinds = [
         x.type.getElementType() if isinstance(x.type, torch.OptionalType) else x.type for x in op._schema.arguments
     ]
-    return op._schema.name, kinds, [x.type for x in op._schema.returns]
+    return op._schema.name, str(op._schema), kinds, [x.type for x in op._schema.returns]
 
 
 class _Script:
@@ -82,8 +82,10 @@ class _Script:
         return torch._C._create_function_from_graph(name, self._graph)
 
     def _call(self, op: OpOverload, arguments: list[Any]) -> list[Any]:
-        name, kinds, returns = _types(op)
-        return self._node(name, list(map(self._value, arguments, kinds)), returns)
+        name, schema, kinds, returns = _types(op)
+        results = self._node(name, list(map(self._value, arguments, kinds)), returns)
+        assert not results or results[0].node().schema() == schema, f"a tape would run another overload for {schema}"
+        return results
 
     def _node(self, name: str, inputs: list[Any], kinds: list[Any]) -> list[Any]:
         node = self._graph.insertNode(self._graph.create(name, inputs, len(kinds)))

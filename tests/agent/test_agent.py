@@ -12,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ownflow.agent import CATALOGUE, Agent, Tuning, engines, pick_device
+from ownflow.agent.appearance import IDLE
 from ownflow.agent.network import Network
 from ownflow.agent.scenes import Cutouts, Tabletop
 from ownflow.agent.scenes.cutouts import pattern
@@ -104,6 +105,19 @@ def test_every_step_updates_the_encoder_the_velocities_and_the_predictor_from_a_
             name.split(".")[0] for name, value in weights(agent.network).items() if not torch.equal(before[name], value)
         }
         assert step < 6 or changed & taught >= {"encoder", "velocities", "predictor"}
+
+
+def test_a_thing_that_first_moves_long_after_the_step_was_recorded_gets_a_part():
+    network = Agent("cpu").network
+    network.meanings.usage.fill_(IDLE / 2)  # Parts that have fallen idle.
+    agent, shots = Agent("cpu", network=network), Tabletop((160, 120))
+    first = next(shots).frame
+    for shift in range(20):
+        agent.step(first + np.uint8(shift % 2))
+    assert agent.network.meanings.usage.max() < IDLE
+    for shot in islice(shots, 80):
+        agent.step(shot.frame)
+    assert agent.network.meanings.usage.max() > IDLE
 
 
 def test_the_taped_step_gives_the_numbers_of_the_plain_one_as_weights_and_settings_change(monkeypatch):

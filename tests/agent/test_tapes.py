@@ -19,6 +19,7 @@ MOVES = [
     lambda a, b: (a > b).float(),
     lambda a, b: a.clone().add_(b, alpha=2),
     lambda a, b: a.sort(1).values,
+    lambda a, b: a - b.min() + a.max(),
     lambda a, b: F.pad(a[None, 1:-1], (0, 0, 1, 1), "replicate")[0],
     lambda a, b: F.conv2d(a[None, None], b[None, None, :3, :3], padding=1)[0, 0].sin(),
     lambda a, b: (a[0] @ b).unsqueeze_(0) + b.mean(1, keepdim=True),
