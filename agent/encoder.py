@@ -10,7 +10,7 @@ from .catalogue import GROUP_CHANNELS
 from .layers import Head, Layer
 from .operators import mix, shrink, square
 
-WIDTHS = (16, 32, 48, 64)  # At strides 2, 4, 8 and 16.
+WIDTHS = (16, 24, 40, 64)  # At strides 2, 4, 8 and 16.
 MULTIPLE = 16  # Pictures are padded to a multiple of the coarsest stride.
 
 

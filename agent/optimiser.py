@@ -39,7 +39,7 @@ PACES = {
     "encoder": Pace(2, 0.05, 100, eases=True),
     "velocities": Pace(0.4, 0.25, 100, eases=True),
     "inertia": Pace(10, 0.3, 50),
-    "predictor": Pace(1.2, 0.2, 30),
+    "predictor": Pace(1.2, 0.2, 70),
     "appearance": Pace(0.8, 0.05, 20, whitens=True),
     "meanings": Pace(3, 0.02, 20),
     "read_out": Pace(2, 0, 20),

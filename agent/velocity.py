@@ -11,7 +11,7 @@ from .encoder import WIDTHS, Encoding
 from .layers import Head, Trunk, compress
 from .operators import correlate, enlarge, interleave, mix, neighbours, repeat, softmax, unit, warp, warp_each
 
-HIDDEN = (16, 32, 48, 48)  # At strides 2, 4, 8 and 16.
+HIDDEN = (16, 24, 32, 48)  # At strides 2, 4, 8 and 16.
 
 Pair = tuple[Tensor, Tensor]  # The same channels now and one step ago.
 
