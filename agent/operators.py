@@ -206,7 +206,7 @@ def length(vectors: Tensor, floor: float = 1e-3) -> Tensor:
 
 
 def unit(vectors: Tensor, floor: float = 1e-3) -> Tensor:
-    """Each vector over its `length`. A product's gradient costs a third of a quotient's."""
+    """Each vector over its `length`."""
     return vectors * (energy(vectors) + floor**2).rsqrt()
 
 

@@ -35,6 +35,7 @@ def _links(settings: Settings) -> LinkFactory:
 
 def serve(settings: Settings, links: Callable[[Settings], LinkFactory] = _links) -> None:
     set_up_logs(settings.log_level)
+    bytes(8 << 20)  # Freeing one large block raises glibc's trim threshold, so each message reuses the last's pages.
     plans, tls = settings.plans(), tls_context(settings)
     _check_sources(plans)
     with open_state_folder(settings.state_dir) as folder, listen(settings) as listener:

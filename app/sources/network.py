@@ -62,7 +62,7 @@ def read_network(url: str) -> Generator[Picture]:
             yield from _read(container, recorded=finite or container.format.name == "hls")
     except av.FFmpegError as error:  # It quotes the URL, so neither its text nor its traceback may pass.
         cause = _explain(error, address)
-        if rtsp and container is None and cause == _NOT_VIDEO and time.monotonic() - began > 0.9 * TIMEOUT:
+        if rtsp and container is None and cause == _NOT_VIDEO and _timed_out(began):
             cause = _SILENT  # FFmpeg reports an unanswered greeting as invalid data.
     else:
         if finite:
@@ -76,7 +76,7 @@ def _read(container: InputContainer, *, recorded: bool) -> Generator[Picture]:
     deadline = time.monotonic() + LONGEST_WAIT
     heard = time.monotonic()
     for packet in container.demux():
-        if not packet.size and not recorded and time.monotonic() - heard > 0.9 * TIMEOUT:
+        if not packet.size and not recorded and _timed_out(heard):
             raise UserError(_SILENT)  # FFmpeg reports a time-out as the stream's end.
         heard = time.monotonic()
         for picture in decoder.pictures(packet):
@@ -85,6 +85,10 @@ def _read(container: InputContainer, *, recorded: bool) -> Generator[Picture]:
                 deadline = time.monotonic() + (LONGEST_WAIT if recorded else TIMEOUT)
         if time.monotonic() > deadline:  # Such as after a change of codec, which needs a new decoder.
             raise UserError(f"the camera sends data, but no whole picture of at most {SIZE_LIMIT}")
+
+
+def _timed_out(since: float) -> bool:
+    return time.monotonic() - since > 0.9 * TIMEOUT
 
 
 def _explain(error: av.FFmpegError, address: Address) -> str:

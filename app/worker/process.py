@@ -3,15 +3,40 @@
 import asyncio
 import multiprocessing
 import os
+import pickle
 import signal
+import socket
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from multiprocessing.connection import Connection
+from contextlib import suppress
+from typing import Any
 
 from .link import WorkerLost
 from .messages import Event, Plan, Request
 
 _SPAWN = multiprocessing.get_context("spawn")  # Neither CUDA nor a threaded server survives a fork.
+
+
+class _Pipe:
+    """Pickles straight to and from a socket. `multiprocessing`'s pipe would copy each array five more times."""
+
+    def __init__(self, end: socket.socket) -> None:
+        with end:  # It stays open until its two files are closed.
+            self._reader, self._writer = end.makefile("rb"), end.makefile("wb")
+
+    def send(self, message: object) -> None:
+        pickle.dump(message, self._writer, protocol=5)
+        self._writer.flush()
+
+    def receive(self) -> Any:
+        try:
+            return pickle.load(self._reader)
+        except pickle.UnpicklingError as error:  # The sender died in the middle of a message.
+            raise EOFError from error
+
+    def close(self) -> None:
+        with suppress(OSError), self._reader, self._writer:  # Bytes for a dead worker cannot be flushed.
+            pass
 
 
 class ProcessLink:
@@ -22,7 +47,8 @@ class ProcessLink:
 
     async def open(self, waiting: Callable[[str], None]) -> None:
         try:
-            self._pipe, far_end = _SPAWN.Pipe()
+            near_end, far_end = socket.socketpair()
+            self._pipe = _Pipe(near_end)
             with far_end:
                 self._process = _SPAWN.Process(target=_main, args=(far_end,), name=self._name)
                 self._process.start()
@@ -34,7 +60,7 @@ class ProcessLink:
 
     async def receive(self) -> Event:
         try:
-            return await asyncio.wrap_future(self._receiving.submit(self._pipe.recv))
+            return await asyncio.wrap_future(self._receiving.submit(self._pipe.receive))
         except (EOFError, OSError):
             await asyncio.wrap_future(self._receiving.submit(self._process.join, 1))
             raise WorkerLost(_describe_exit(self._process.exitcode)) from None
@@ -61,12 +87,13 @@ def _describe_exit(code: int | None) -> str:
     return f"the worker was ended by signal {-code} ({signal.strsignal(-code)}){hint}"
 
 
-def _main(pipe: Connection) -> None:
+def _main(end: socket.socket) -> None:
     # Ctrl-C and service managers signal the whole group, but the server still needs a last checkpoint from
     # us. It then kills us; if it dies first, the pipe closes and `Worker.run` returns.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     from .worker import Worker
 
-    Worker(pipe.recv, pipe.send).run()
+    pipe = _Pipe(end)
+    Worker(pipe.receive, pipe.send).run()
     os._exit(0)
