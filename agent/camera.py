@@ -19,7 +19,7 @@ def fit_affine(velocity: Tensor, trust: Tensor, tolerances: tuple[float, ...], s
     basis, values, trust = _basis(velocity), velocity.flatten(2), trust.flatten(2) + 1e-6
     ridge = torch.eye(3, device=basis.device) * 1e-4
     products = torch.cat([basis.expand(len(values), -1, -1), values], 1)[:, :, None] * basis
-    guess = values.sort(2).values[..., values.shape[2] // 2, None] if start is None else start @ basis
+    guess = values.median(2, keepdim=True).values if start is None else start @ basis
     for tolerance in tolerances:
         weight = trust / ((values - guess).square_().sum(1, keepdim=True) + tolerance**2).square_()
         sums = (products * weight[:, None]).sum(3)  # So thin a matrix product would use one block of a GPU.

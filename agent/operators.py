@@ -141,10 +141,12 @@ def blur(field: Tensor, radius: int) -> Tensor:
 
 def shrink(field: Tensor, factor: int) -> Tensor:
     """The mean over `factor` × `factor` blocks, for a power of two."""
-    while factor > 1:
-        rows = field[..., ::2, :] + field[..., 1::2, :]
-        field, factor = (rows[..., ::2] + rows[..., 1::2]) * 0.25, factor // 2
-    return field
+    halvings = range(factor.bit_length() - 1)
+    for _ in halvings:  # Rows first, since whole rows add several times faster than columns.
+        field = field[..., ::2, :] + field[..., 1::2, :]
+    for _ in halvings:
+        field = field[..., ::2] + field[..., 1::2]
+    return field * factor**-2 if halvings else field
 
 
 def enlarge(field: Tensor, factor: int) -> Tensor:

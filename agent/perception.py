@@ -48,5 +48,5 @@ def perceive(
     sequel = once(lambda: infer(follow, network.inertia, last.sequel, sight(), misses(), pace, differs))
     crop = once(lambda: infer(cut_glimpse, last, picture(), misses(), sequel().course.gap, pace, luck))
     summary = once(lambda: infer(digest, sight(), misses(), sequel().surprise, things()))
-    engine.share([sight, misses, *beside, looks, outlook, things, sequel, crop, summary])
+    engine.share([sight, *beside, misses, looks, outlook, things, sequel, crop, summary])
     return Percept(sight(), outlook(), sequel(), things()), summary(), crop()

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, Protocol, TypeVar
 
 from torch import Size, Tensor, nn
-from torch.utils._pytree import tree_leaves, tree_map_only
+from torch.utils._pytree import tree_map_only
 
 T = TypeVar("T")
 
@@ -29,9 +29,8 @@ class Recordings:
     def call(
         self, record: Callable[[Callable[..., T], Any], Recording], function: Callable[..., T], arguments: Any
     ) -> T:
-        name, leaves = function.__name__, tree_leaves(arguments)
-        sort = name, *(Tensor if isinstance(leaf, Tensor) else leaf for leaf in leaves)
-        tensors = [leaf for leaf in leaves if isinstance(leaf, Tensor)]
+        name, leaves = function.__name__, _leaves(arguments)
+        sort, tensors = (name, *(Tensor if isinstance(x, Tensor) else x for x in leaves)), tensors_in(leaves)
         shapes = [tensor.shape for tensor in tensors]
         if self._shapes.setdefault(sort, shapes) != shapes:
             self._shapes[sort], self._calls[name] = shapes, 0
@@ -42,8 +41,13 @@ class Recordings:
         return self.made[sort].replay(tensors) if sort in self.made else function(*arguments)
 
 
+def _leaves(tree: Any) -> list[Any]:
+    """Of nested tuples and lists, several times faster than PyTorch's `tree_leaves`."""
+    return [leaf for branch in tree for leaf in (_leaves(branch) if isinstance(branch, tuple | list) else (branch,))]
+
+
 def tensors_in(tree: Any) -> list[Tensor]:
-    return [leaf for leaf in tree_leaves(tree) if isinstance(leaf, Tensor)]
+    return [leaf for leaf in _leaves([tree]) if isinstance(leaf, Tensor)]
 
 
 def with_tensors(tree: T, tensors: Iterable[Tensor]) -> T:
