@@ -1,4 +1,4 @@
-"""A source read in its own thread, of which only the newest picture is kept."""
+"""A source read in its own thread, whose pictures are dropped rather than kept waiting."""
 
 import logging
 import threading
@@ -23,6 +23,7 @@ STALL = 6.0  # Seconds without a good picture after which a camera counts as los
 RETRY_DELAYS = (0.25, 0.5, 1.0, 2.0)
 
 _RATE_WINDOW = 3.0
+_GRACE = 0.05  # Seconds for which a picture that a newer one has followed may still be taken.
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +60,8 @@ class LiveReader:
         self._thread = threading.Thread(target=self._run, name=f"read {spec.default_name}", daemon=True)
         self._changed = threading.Condition()
         self._stopping = self._paused = False
-        self._newest: Picture | None = None
+        self._waiting: deque[Picture] = deque()
+        self._taken_at, self._turnaround = time.monotonic(), 1.0  # The mean time until the taker asks again.
         self._size: Size | None = None
         self._state = SourceState.STARTING
         self._reason: str | None = None
@@ -84,10 +86,15 @@ class LiveReader:
         return not self._thread.is_alive()
 
     def take(self, timeout: float) -> Frame | None:
-        """The newest frame not yet taken, or None if none comes in time."""
+        """The newest frame not yet taken, or None if none comes in time.
+
+        A network often holds one frame up until the next. A taker that is faster than the source gets both.
+        """
         with self._changed:
-            self._changed.wait_for(lambda: self._newest or self._stopping, timeout)
-            picture, self._newest = self._newest, None
+            self._turnaround += 0.1 * (min(time.monotonic() - self._taken_at, 1) - self._turnaround)
+            self._changed.wait_for(lambda: self._waiting or self._stopping, timeout)
+            self._drop_overtaken()
+            picture, self._taken_at = self._waiting.popleft() if self._waiting else None, time.monotonic()
             self._changed.notify_all()
         return picture.frame(self._sizing) if picture else None
 
@@ -146,18 +153,28 @@ class LiveReader:
     def _offer(self, picture: Picture) -> None:
         with self._changed:
             if not self._spec.is_camera:
-                self._changed.wait_for(lambda: self._stopping or not (self._paused and self._newest))
+                self._changed.wait_for(lambda: self._stopping or not (self._paused and self._waiting))
             now = time.monotonic()
             self._arrivals.append((now, 1 + picture.skipped))
             self._time, self._interval = picture.time, min(picture.time - self._time, 1)
             if not self._paused:
-                self._dropped += picture.skipped + (picture.damaged or self._newest is not None)
+                self._dropped += picture.skipped + picture.damaged
             if picture.damaged:
                 return
-            overtaken_cut = self._newest is not None and self._newest.cut
-            self._newest, self._size = replace(picture, cut=picture.cut or overtaken_cut), picture.size
+            self._waiting.append(picture)
+            self._drop_overtaken()
+            self._size = picture.size
             self._state, self._reason, self._failures, self._last_good = SourceState.RUNNING, None, 0, now
             self._changed.notify_all()
+
+    def _drop_overtaken(self) -> None:
+        waiting, spare = self._waiting, self._turnaround < self._interval and not self._paused
+        while len(waiting) > 1:
+            if spare and len(waiting) == 2 and time.time() - waiting[0].captured_at < _GRACE:
+                return
+            if waiting.popleft().cut:
+                waiting[0] = replace(waiting[0], cut=True)
+            self._dropped += not self._paused
 
     def _fail(self, reason: str) -> None:
         with self._changed:

@@ -1,8 +1,10 @@
-"""The live reader: newest frame only, loops, pauses and pushed pictures."""
+"""The live reader: which frames are dropped, loops, pauses and pushed pictures."""
 
 import gc
+import queue
 import struct
 import threading
+import time
 
 import av
 import cv2
@@ -12,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ownflow.app.errors import UserError
-from ownflow.app.sources import MAX_JPEG_BYTES, Picture, browser, check_jpeg
+from ownflow.app.sources import MAX_JPEG_BYTES, Picture, browser, check_jpeg, live
 from ownflow.app.sources.stills import decode_still
 from tests.rigs.reading import next_frame, reading, trouble
 from tests.rigs.rtsp import make_clip
@@ -37,6 +39,31 @@ def test_only_the_frame_that_is_taken_is_converted_and_no_cut_is_lost():
         assert next_frame(reader).cut and rendered == [8]
         assert reader.take(0.05) is None
         done.set()
+
+
+@pytest.mark.parametrize(("interval", "age", "taken"), [(1, 0, [1, 2]), (1, 100, [2]), (1e-9, 0, [2])])
+def test_of_two_frames_that_arrive_together_a_fast_taker_gets_both_while_they_are_fresh(
+    monkeypatch, interval, age, taken
+):
+    monkeypatch.setattr(live, "_GRACE", 60)
+    shades = queue.Queue()
+
+    def camera():
+        for index, shade in enumerate(iter(shades.get, None)):
+            picture = np.full((72, 96, 3), shade, np.uint8)
+            yield Picture((96, 72), lambda _, picture=picture: picture, index * interval, time.time() - age)
+            shades.task_done()
+
+    with reading("0", camera) as reader:
+        for _ in range(10):
+            shades.put(0)
+            next_frame(reader)
+        shades.put(1)
+        shades.put(2)
+        shades.join()
+        assert [frame.rgb[0, 0, 0] for frame in iter(lambda: reader.take(0), None)] == taken
+        assert reader.status().dropped == 2 - len(taken)
+        shades.put(None)
 
 
 def test_an_unforeseen_error_is_scrubbed_and_retried():
