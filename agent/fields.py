@@ -27,8 +27,8 @@ from .tracker import Followed
 class Moment:
     """The little that teaching needs of a frame, so that a click can arrive after newer frames have."""
 
-    frame: np.ndarray
-    padded: tuple[int, int]  # The height and width that `glance` and `maps` cover.
+    size: tuple[int, int]  # The frame's height and width.
+    padded: tuple[int, int]  # Those that `glance` and `maps` cover.
     glance: np.ndarray
     maps: Maps
     camera_speed: float
@@ -90,8 +90,8 @@ class Fields(Mapping[str, np.ndarray]):
 
     @cached_property
     def moment(self) -> Moment:
-        notes, (height, width) = self._notes, self._percept.sight.flow.shape[-2:]
-        return Moment(self["frame"], (height, width), notes.glance, notes.maps, self.summary["camera_speed"])
+        notes, size, (height, width) = self._notes, self["frame"].shape[:2], self._percept.sight.flow.shape[-2:]
+        return Moment(size, (height, width), notes.glance, notes.maps, self.summary["camera_speed"])
 
     def anticipate(self, last: "Fields") -> None:
         """On a GPU, starts to download the fields that were read of the `last` frame."""

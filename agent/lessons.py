@@ -36,7 +36,7 @@ def checked_name(label: str) -> str:
 
 
 def check_point(x: float, y: float, moment: Moment) -> None:
-    height, width = moment.frame.shape[:2]
+    height, width = moment.size
     numbers = all(isinstance(value, int | float | np.integer | np.floating) for value in (x, y))
     if not (numbers and 0 <= x < width and 0 <= y < height):
         raise ValueError(f"expected a point inside the {width}×{height} frame, got ({x!r}, {y!r})")

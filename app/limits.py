@@ -10,5 +10,5 @@ NAME_CHARACTERS = 64
 
 # A click may refer to any frame of the last seconds, or to one of a few that were held.
 HISTORY_SECONDS = 12.0
-HISTORY_BYTES = 512 * MIB
+HISTORY_FRAMES = 2400  # Each takes about 350 kB, whatever its size.
 HOLDS = 8

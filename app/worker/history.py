@@ -3,7 +3,7 @@
 import threading
 from collections import OrderedDict
 from itertools import islice
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, TypeVar
 
 from .. import limits
 from ..refusals import Conflict
@@ -11,30 +11,22 @@ from ..refusals import Conflict
 T = TypeVar("T")
 
 
-class _Entry(NamedTuple):
-    time: float
-    size: int
-
-
 class History(Generic[T]):
     """A frame ages from when the next one replaced it, so a paused stream stays teachable, also after a step."""
 
     def __init__(self) -> None:
-        self._recent: OrderedDict[int, tuple[_Entry, T]] = OrderedDict()
+        self._recent: OrderedDict[int, tuple[float, T]] = OrderedDict()
         self._held: OrderedDict[int, T] = OrderedDict()
-        self._size = 0
         self._lock = threading.Lock()
 
-    def add(self, seq: int, moment: T, time: float, size: int) -> None:
+    def add(self, seq: int, moment: T, time: float) -> None:
         with self._lock:
-            self._recent[seq] = (_Entry(time, size), moment)
-            self._size += size
+            self._recent[seq] = (time, moment)
             while len(self._recent) > 2:
-                (oldest, _), (successor, _) = islice(self._recent.values(), 2)
-                if self._size <= limits.HISTORY_BYTES and time - successor.time <= limits.HISTORY_SECONDS:
+                _, (replaced_at, _) = islice(self._recent.values(), 2)
+                if len(self._recent) <= limits.HISTORY_FRAMES and time - replaced_at <= limits.HISTORY_SECONDS:
                     break
                 self._recent.popitem(last=False)
-                self._size -= oldest.size
 
     def hold(self, seq: int) -> None:
         moment = self.find(seq)

@@ -48,7 +48,7 @@ class Learner:
             raise WorkerLost(reason, Cause.DIVERGED)
         self.seq += 1
         self.primed = True
-        self._history.add(self.seq, step.fields.moment, frame.captured_at, frame.rgb.nbytes)
+        self._history.add(self.seq, step.fields.moment, frame.captured_at)
         return Result(self.seq, frame.captured_at, step.dt, step.fields, gauges)
 
     def obey(self, command: Command[Any]) -> Checkpoint | Taught | None:

@@ -16,7 +16,7 @@ from ownflow.app.worker.messages import Frame
 def test_history_keeps_ten_seconds_and_the_newest_holds():
     history = History()
     for seq in range(1000):
-        history.add(seq, f"moment {seq}", time=seq / 30, size=320 * 240 * 3)
+        history.add(seq, f"moment {seq}", time=seq / 30)
         if seq <= limits.HOLDS:
             history.hold(seq)
     assert [history.find(seq) for seq in (1, 999 - 300)] == ["moment 1", "moment 699"]
@@ -25,10 +25,10 @@ def test_history_keeps_ten_seconds_and_the_newest_holds():
             history.find(seq)
 
 
-def test_history_is_bounded_in_bytes():
+def test_history_is_bounded_in_frames():
     history = History()
-    for seq in range(20):
-        history.add(seq, seq, time=0, size=limits.HISTORY_BYTES // 10)
+    for seq in range(limits.HISTORY_FRAMES + 10):
+        history.add(seq, seq, time=0)
     assert history.find(10) == 10
     with pytest.raises(Conflict):
         history.find(9)
