@@ -23,7 +23,7 @@ class Experience:
         self.tracker = Tracker(rng)
         self._names: dict[int, int] = {}  # Only a click names a track. Recognition would store its mistakes as lessons.
         self._offered: tuple[Observation, Fields] | None = None
-        self._frames = 0
+        self._frames = self._noted = 0
         self._stand_in = False  # Whether the only glimpse is of one frame, from which the predictor learns nothing.
         self.activity = 1.0  # The share of the last fifty glimpses or so that showed motion.
 
@@ -44,7 +44,8 @@ class Experience:
                 self._remember_view(observation, fields)
 
     def _note_activity(self, moving: bool) -> None:
-        self.activity += 0.02 * (moving - self.activity)
+        self._noted += 1
+        self.activity += max(0.02, 1 / self._noted) * (moving - self.activity)
 
     def _remember_glimpse(self, observation: Observation) -> None:
         notes, paces = observation.notes, observation.paces

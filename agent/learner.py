@@ -106,7 +106,7 @@ class Learner:
         young, attentive = levels == LEVELS, self.steps < self._attentive_until
         showings = (self._show(paired=real and FINE in levels),) if attentive or levels[-1] in (COARSE, FINE) else ()
         glimpses = stack_glimpses([self.experience.draw_glimpse() for _ in range(1 if showings else _GLIMPSES)])
-        alertness = min(0.01 + 5 * self.experience.activity, 1)  # A long stillness would wear the flow's skill away.
+        alertness = min(0.01 + 5 * self.experience.activity, 1)
         numbers = (tuning.lambda_a, tuning.lambda_e, tuning.lambda_r), tuning.learning_rate, alertness
         weights, *lengths = (torch.from_numpy(np.array(x, np.float32)) for x in numbers)
         # A step with no showing has the more time for the update that the last one's calls for.

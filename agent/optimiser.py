@@ -23,6 +23,7 @@ class Pace(NamedTuple):
     tether: float  # The pull back to the first weights, per unit of rate. It bounds drift and keeps plasticity.
     span: float  # The steps that the average covers.
     eases: bool = False  # A well-trained flow has little to gain from long steps, so they shorten with maturity.
+    dozes: bool = False  # Whether its steps shorten while nothing moves, which would wear its skill away.
     whitens: bool = False  # Whether its convolutions take whitened steps, which learn about twice as fast.
 
 
@@ -30,16 +31,16 @@ class Stride(NamedTuple):
     """What varies from one step to the next."""
 
     rate: Tensor
-    alertness: Tensor  # Scales the flow's step.
+    alertness: Tensor  # Scales the steps of the modules that doze.
     young: bool  # Whether the flow's step is long and whitened instead.
     things: bool  # If not, the modules that know things are left for a later step.
 
 
 PACES = {
-    "encoder": Pace(2, 0.05, 100, eases=True),
-    "velocities": Pace(0.4, 0.25, 100, eases=True),
+    "encoder": Pace(2, 0.05, 100, eases=True, dozes=True),
+    "velocities": Pace(0.4, 0.25, 100, eases=True, dozes=True),
     "inertia": Pace(10, 0.3, 50),
-    "predictor": Pace(1.2, 0.2, 70),
+    "predictor": Pace(1.2, 0.2, 70, dozes=True),
     "appearance": Pace(0.8, 0.05, 20, whitens=True),
     "meanings": Pace(3, 0.02, 20),
     "read_out": Pace(2, 0, 20),
@@ -132,7 +133,7 @@ class Optimiser:
             pace, length = PACES[name], size
             if young and pace.eases:
                 pace = pace._replace(gain=_YOUNG_GAIN, tether=0.03, whitens=True)
-            elif pace.eases:
+            elif pace.dozes:
                 length = size * alertness
             gradient.mul_(clips[name]).nan_to_num_(0, 0, 0)
             mean.lerp_(gradient, 1 - MOMENTUM)

@@ -107,6 +107,17 @@ def test_every_step_updates_the_encoder_the_velocities_and_the_predictor_from_a_
         assert step < 6 or changed & taught >= {"encoder", "velocities", "predictor"}
 
 
+def test_a_still_scene_hardly_changes_the_predictor():
+    def change(speed):
+        agent, rng = Agent("cpu"), np.random.default_rng(0)
+        before = weights(agent.network.predictor)
+        for step in range(30):
+            agent.step((slid(speed * step) + rng.normal(0, 2, (96, 128, 3))).clip(0, 255).astype(np.uint8))
+        return sum((value - before[name]).abs().sum() for name, value in weights(agent.network.predictor).items())
+
+    assert change(0) < change(2) / 10
+
+
 def test_a_thing_that_first_moves_long_after_the_step_was_recorded_gets_a_part():
     network = Agent("cpu").network
     network.meanings.usage.fill_(IDLE / 2)  # Parts that have fallen idle.
