@@ -153,6 +153,7 @@ def main() -> None:
     options.subset("--parts", PARTS)
     options.count("--seconds", 15, "of the live measurement; each number of clients gets a third", least=1)
     options.count("--requests", 7, "for each field in each format", least=1)
+    options.add_argument("--clip", type=Path, help="an H.264 video for the camera to play, instead of the demo scene")
     options.add_argument("--size", help="a working size other than the default")
     options.add_argument("--threads", type=int, help="a number of threads other than the default")
     given = options.parse_args()
@@ -162,7 +163,7 @@ def main() -> None:
     print(f"Farnebäck at 320×240 on this machine: {median_ms(partial(yardstick, *pair), 15):.1f} ms")
 
     with tempfile.TemporaryDirectory() as temporary, RtspServer(folder := Path(temporary)) as cameras:
-        camera = cameras.publish(film(folder / "clip.mp4", (640, 480), 30))
+        camera = cameras.publish(given.clip or film(folder / "clip.mp4", (640, 480), 30))
         if "start" in given.parts:
             start_up(folder / "start", cameras.url(), settings)
         with Server(folder, f"cam={cameras.url()}", **settings) as server:
