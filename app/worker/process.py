@@ -18,7 +18,7 @@ _SPAWN = multiprocessing.get_context("spawn")  # Neither CUDA nor a threaded ser
 
 
 class _Pipe:
-    """Pickles straight to and from a socket. `multiprocessing`'s pipe would copy each array five more times."""
+    """Pickles straight to and from a socket. `multiprocessing`'s pipe would copy each array several more times."""
 
     def __init__(self, end: socket.socket) -> None:
         with end:  # It stays open until its two files are closed.
@@ -35,8 +35,9 @@ class _Pipe:
             raise EOFError from error
 
     def close(self) -> None:
-        with suppress(OSError), self._reader, self._writer:  # Bytes for a dead worker cannot be flushed.
-            pass
+        self._reader.close()
+        with suppress(OSError):  # Bytes for a dead worker cannot be flushed.
+            self._writer.close()
 
 
 class ProcessLink:
