@@ -142,7 +142,7 @@ def blur(field: Tensor, radius: int) -> Tensor:
 def shrink(field: Tensor, factor: int) -> Tensor:
     """The mean over `factor` × `factor` blocks, for a power of two."""
     halvings = range(factor.bit_length() - 1)
-    for _ in halvings:  # Rows first, since whole rows add several times faster than columns.
+    for _ in halvings:  # Rows first, since whole rows add faster than columns.
         field = field[..., ::2, :] + field[..., 1::2, :]
     for _ in halvings:
         field = field[..., ::2] + field[..., 1::2]

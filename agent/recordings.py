@@ -42,7 +42,7 @@ class Recordings:
 
 
 def _leaves(tree: Any) -> list[Any]:
-    """Of nested tuples and lists, several times faster than PyTorch's `tree_leaves`."""
+    """Of nested tuples and lists, in under half the time of PyTorch's `tree_leaves`."""
     return [leaf for branch in tree for leaf in (_leaves(branch) if isinstance(branch, tuple | list) else (branch,))]
 
 
