@@ -30,7 +30,8 @@ class Recordings:
         self, record: Callable[[Callable[..., T], Any], Recording], function: Callable[..., T], arguments: Any
     ) -> T:
         name, leaves = function.__name__, _leaves(arguments)
-        sort, tensors = (name, *(Tensor if isinstance(x, Tensor) else x for x in leaves)), tensors_in(leaves)
+        sort = name, *(Tensor if isinstance(leaf, Tensor) else leaf for leaf in leaves)
+        tensors = [leaf for leaf in leaves if isinstance(leaf, Tensor)]
         shapes = [tensor.shape for tensor in tensors]
         if self._shapes.setdefault(sort, shapes) != shapes:
             self._shapes[sort], self._calls[name] = shapes, 0
