@@ -1,8 +1,8 @@
-FROM python:3.12-slim
+FROM python:3.14-slim
 
 # By default PyTorch comes with CUDA, and that build runs on a CPU too. docs/docker.md shows how to get a smaller one.
 ARG TORCH_INDEX=
-RUN pip install --no-cache-dir ${TORCH_INDEX:+--index-url "$TORCH_INDEX"} torch==2.13.0
+RUN pip install --no-cache-dir ${TORCH_INDEX:+--index-url "$TORCH_INDEX"} torch torchvision
 
 COPY pyproject.toml README.md /src/
 COPY agent /src/agent
@@ -15,7 +15,7 @@ USER 1000
 WORKDIR /home/ownflow
 
 # Beyond loopback the server requires a token, and prints one if none is given.
-ENV OWNFLOW_HOST=0.0.0.0 OWNFLOW_PORT=8000 OWNFLOW_STATE_DIR=/state PYTHONUNBUFFERED=1
+ENV OWNFLOW_HOST=0.0.0.0 OWNFLOW_PORT=8000 OWNFLOW_STATE_DIR=/state HF_HOME=/state/models PYTHONUNBUFFERED=1
 VOLUME /state
 EXPOSE 8000
 

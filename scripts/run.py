@@ -1,10 +1,10 @@
 """Runs the demo or the tests from a checkout, after setting up what they need. It needs only Python.
 
+Any recent Python can start it. uv supplies the one in `.python-version`.
+
 python scripts/run.py demo [ARGUMENTS OF ownflow serve]
 python scripts/run.py test [ARGUMENTS OF pytest]
 """
-
-from __future__ import annotations  # So that an old Python gets as far as being told so.
 
 import hashlib
 import os
@@ -16,11 +16,11 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 VENV, TOOLS = ROOT / ".venv", ROOT / ".tools"
-BIN = VENV / ("Scripts" if os.name == "nt" else "bin")
+SCRIPTS = "Scripts" if os.name == "nt" else "bin"
+BIN, UV = VENV / SCRIPTS, TOOLS / "uv" / SCRIPTS / "uv"
 PYTHON = BIN / "python"
 
-TORCH = "torch==2.13.0"  # The release that the tests and the figures come from.
-CONDA_PACKAGES = {"ffmpeg": "ffmpeg", "mediamtx": "mediamtx", "npm": "nodejs"}  # By program.
+CONDA_PACKAGES = {"ffmpeg": "ffmpeg", "mediamtx": "mediamtx", "npm": "nodejs>=26"}  # By program.
 
 
 def demo(arguments: list[str]) -> int:
@@ -47,14 +47,19 @@ def test(arguments: list[str]) -> int:
 
 
 def install_packages(project: str) -> None:
-    """Again only when pyproject.toml changes or the checkout moves."""
-    wanted = hashlib.sha256((ROOT / "pyproject.toml").read_bytes() + f"{TORCH} {project}".encode())
+    """Again only when the requirements change or the checkout moves."""
+    version = (ROOT / ".python-version").read_text().strip()
+    wanted = hashlib.sha256((ROOT / "pyproject.toml").read_bytes() + f"{version} {project}".encode())
     stamp = VENV / f"installed-{wanted.hexdigest()[:16]}"
     if stamp.exists():
         return
-    if not shutil.which("pip", path=BIN):
-        require([sys.executable, "-m", "venv", VENV])
-    require([PYTHON, "-m", "pip", "install", TORCH, "--editable", project])
+    if not shutil.which(UV):
+        require([sys.executable, "-m", "venv", TOOLS / "uv"])
+        require([UV.with_name("python"), "-m", "pip", "install", "--quiet", "uv"])
+    if not (VENV / f"python-{version}").exists():
+        require([UV, "venv", "--quiet", "--clear", "--seed", "--python", version, VENV])
+        (VENV / f"python-{version}").touch()
+    require([UV, "pip", "install", "--compile-bytecode", "--python", VENV, "--editable", project])
     stamp.touch()
 
 
@@ -101,8 +106,6 @@ def require(command: Sequence[str | Path]) -> None:
 
 
 def main() -> int:
-    if sys.version_info < (3, 11):  # noqa: UP036
-        sys.exit(f"ownflow needs Python 3.11 or later, and this is {sys.version.split()[0]}")
     if sys.argv[1:2] not in (["demo"], ["test"]):
         sys.exit(__doc__)
     if sys.argv[1] == "test" and os.name != "posix":

@@ -8,6 +8,7 @@ import stat
 import subprocess
 import sys
 import sysconfig
+import tomllib
 import venv
 import zipfile
 from functools import partial
@@ -101,8 +102,13 @@ def test_the_image_is_not_root_and_keeps_its_state_on_a_volume():
     settings = Settings(**settings)
     assert dockerfile("USER") == ["1000"] and not settings.loopback_only
     assert [str(settings.state_dir), str(settings.port)] == dockerfile("VOLUME") + dockerfile("EXPOSE")
-    pinned = [re.findall(r"torch==[\d.]+", (ROOT / name).read_text()) for name in ("Dockerfile", "scripts/run.py")]
-    assert pinned[0] == pinned[1] != []
+
+
+def test_the_image_the_package_and_the_checkout_name_one_python():
+    version = (ROOT / ".python-version").read_text().strip()
+    assert dockerfile("FROM") == [f"python:{version}-slim"]
+    assert tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["requires-python"] == f"=={version}.*"
+    assert sysconfig.get_python_version() == version
 
 
 def test_in_ci_only_gpu_tests_may_skip(pytester, monkeypatch):
