@@ -32,8 +32,7 @@ from pydantic_settings import (
 )
 
 from . import limits
-from .errors import UserError
-from .refusals import explain
+from .errors import UserError, explain
 from .sources import Size, Sizing, parse_source, split_name
 from .worker.messages import Plan
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from benchmarks.harness import Options, Table
 from benchmarks.light_server import WEIGHTS
 from benchmarks.serving import LIVE_FIELDS, median_ms, step_rate, usage, watch
-from ownflow.app.streams.keeper import SAVE_SECONDS
+from ownflow.app.streams.checkpointer import SAVE_SECONDS
 from tests.rigs.cluster import RayCluster, kill_tree
 from tests.rigs.server import Server
 

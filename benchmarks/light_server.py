@@ -11,18 +11,18 @@ from ownflow.agent import Checkpoint
 from ownflow.app.config import load_settings
 from ownflow.app.serve import serve
 from ownflow.app.worker.cluster import join
-from ownflow.app.worker.messages import Event, Knowledge, Reply, Report, Request, Snapshot, State
+from ownflow.app.worker.messages import AgentStatus, Message, Reply, Report, Request, Snapshot, State
 from ownflow.app.worker.worker import REPORT_SECONDS
 
 WEIGHTS = 550_000
 
 
-def light_worker(receive: Callable[[], Request], send: Callable[[Event], None]) -> None:
+def light_worker(receive: Callable[[], Request], send: Callable[[Message], None]) -> None:
     def report() -> None:
         gauges = {f"gauge{n}": 0.5 for n in range(10)}
         for steps in itertools.count(1):
-            knowledge = Knowledge(steps, gauges, gauges, {"learning_rate": 0})
-            send(Report(State.RUNNING, seq=steps, device="cpu", knowledge=knowledge))
+            agent_status = AgentStatus(steps, gauges, gauges, {"learning_rate": 0})
+            send(Report(State.RUNNING, seq=steps, device="cpu", agent_status=agent_status))
             time.sleep(REPORT_SECONDS)
 
     threading.Thread(target=report, daemon=True).start()

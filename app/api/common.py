@@ -8,8 +8,7 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel, ConfigDict
 from starlette.requests import HTTPConnection
 
-from ..errors import UserError
-from ..refusals import Conflict, NotFound, NotStored, explain
+from ..errors import Conflict, NotFound, NotStored, UserError, explain
 from ..streams.registry import Registry
 from ..streams.stream import Stream
 

@@ -10,8 +10,7 @@ from fastapi import APIRouter, WebSocket, WebSocketDisconnect
 from pydantic import ValidationError
 
 from .. import limits
-from ..errors import UserError
-from ..refusals import Conflict, NotFound, explain
+from ..errors import Conflict, NotFound, UserError, explain
 from ..streams.feed import Feed, Subscription
 from ..streams.stream import Stream
 from ..worker import products
@@ -44,7 +43,7 @@ class Seats:
             self._taken -= 1
 
 
-class Word(Body):
+class ClientMessage(Body):
     """What a subscriber may say."""
 
     fields: list[str] | None = None
@@ -154,10 +153,10 @@ async def _receive(socket: WebSocket) -> str | bytes:
     return data
 
 
-def _parse(text: str | bytes) -> Word:
+def _parse(text: str | bytes) -> ClientMessage:
     if not isinstance(text, str) or len(text) > limits.SOCKET_TEXT_CHARACTERS:
         raise UserError(f"expected JSON text of at most {limits.SOCKET_TEXT_CHARACTERS} characters")
     try:
-        return Word.model_validate_json(text)
+        return ClientMessage.model_validate_json(text)
     except ValidationError as error:
         raise UserError(explain(error.errors())) from None

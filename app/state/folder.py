@@ -15,8 +15,7 @@ from pydantic import BaseModel, ValidationError
 
 from ownflow.agent.checkpoint import write_atomically
 
-from ..errors import UserError
-from ..refusals import NotStored
+from ..errors import NotStored, UserError
 from .checkpoints import CheckpointStore
 
 
@@ -28,7 +27,7 @@ class Added(BaseModel):
     password: str | None = None
 
 
-class Note(BaseModel):
+class Profile(BaseModel):
     """What a stream keeps beside its checkpoints. Only one that was `added` comes back by itself."""
 
     format: Literal[1] = 1
@@ -44,20 +43,20 @@ class StateFolder:
     def names(self) -> list[str]:
         return sorted(path.parent.name for path in self.root.glob("streams/*/stream.json"))
 
-    def read_note(self, name: str) -> Note:
+    def read_profile(self, name: str) -> Profile:
         path = self._home(name) / "stream.json"
         try:
-            return Note.model_validate_json(path.read_bytes())
+            return Profile.model_validate_json(path.read_bytes())
         except FileNotFoundError:
-            return Note()
+            return Profile()
         except ValidationError:
             moved = self._set_aside(name, path)
             raise UserError(f"{path} is damaged or from a newer release, and was moved to {moved}") from None
 
-    def write_note(self, name: str, note: Note) -> None:
+    def write_profile(self, name: str, profile: Profile) -> None:
         with storing():
             self._home(name).mkdir(0o700, exist_ok=True)
-            write_atomically(self._home(name) / "stream.json", note.model_dump_json(indent=2).encode())
+            write_atomically(self._home(name) / "stream.json", profile.model_dump_json(indent=2).encode())
 
     def checkpoints(self, name: str) -> CheckpointStore:
         return CheckpointStore(self._home(name) / "learned", partial(self._set_aside, name))

@@ -6,9 +6,9 @@ import logging
 from collections.abc import Callable
 from typing import Any, NoReturn, TypeVar
 
-from ..refusals import Conflict
+from ..errors import Conflict
 from ..worker.link import Link, WorkerLost
-from ..worker.messages import Command, Crash, Frame, Remark, Reply, Report, Request
+from ..worker.messages import Command, Crash, Frame, LogLine, Reply, Report, Request
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
@@ -57,7 +57,7 @@ class Channel:
                         on_report(event)
                     case Reply():
                         self._settle(event)
-                    case Remark():
+                    case LogLine():
                         log.log(event.level, "%s: %s", self._name, event.text)
                     case Crash():
                         log.debug("%s: the worker's traceback:\n%s", self._name, event.trace)

@@ -6,13 +6,12 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from ..config import Settings, check_name
-from ..errors import UserError
-from ..refusals import Conflict, NotFound
+from ..errors import Conflict, NotFound, UserError
 from ..sources import parse_source
-from ..state.folder import Added, Note, StateFolder
+from ..state.folder import Added, Profile, StateFolder
 from ..worker.link import LinkFactory
 from ..worker.messages import Controls, Plan
-from .keeper import Keeper
+from .checkpointer import Checkpointer
 from .stream import Stream
 from .supervisor import Supervisor
 
@@ -40,26 +39,26 @@ class Registry:
     def start(self, plans: Sequence[Plan], on_bad_setup: Callable[[str], None]) -> None:
         """Start the configured streams, and those that were added through the API before."""
         for plan in plans:
-            self._launch(plan, self._read_note(plan.name), self._settings.fresh, on_bad_setup)
+            self._launch(plan, self._read_profile(plan.name), self._settings.fresh, on_bad_setup)
         for name in self._folder.names():
-            if name in self._streams or (note := self._read_note(name)).added is None:
+            if name in self._streams or (profile := self._read_profile(name)).added is None:
                 continue
             try:
-                self._launch(self._admit(name, note.added), note, self._settings.fresh)
+                self._launch(self._admit(name, profile.added), profile, self._settings.fresh)
             except UserError as error:
                 log.error("%s: is not started: %s", name, error)
 
     async def add(self, name: str | None, added: Added) -> Stream:
-        plan, note = self._admit(name, added), Note(added=added)
+        plan, profile = self._admit(name, added), Profile(added=added)
         self._changing.add(plan.name)
         try:
-            await asyncio.to_thread(self._folder.write_note, plan.name, note)
+            await asyncio.to_thread(self._folder.write_profile, plan.name, profile)
         finally:
             self._changing.remove(plan.name)
         if self._stopping:
             raise Conflict("the server is stopping; the stream will start with it next time")
         log.info("%s: added, from %s", plan.name, plan.source.display)
-        return self._launch(plan, note, self._settings.fresh)
+        return self._launch(plan, profile, self._settings.fresh)
 
     async def remove(self, name: str) -> None:
         stream = self.get(name)
@@ -88,12 +87,12 @@ class Registry:
         return Plan(name, source, self._settings.size, self._settings.device)
 
     def _launch(
-        self, plan: Plan, note: Note, fresh: bool, on_bad_setup: Callable[[str], None] = lambda _: None
+        self, plan: Plan, profile: Profile, fresh: bool, on_bad_setup: Callable[[str], None] = lambda _: None
     ) -> Stream:
-        keeper = Keeper(plan.name, self._folder.checkpoints(plan.name), fresh=fresh)
-        controls = Controls(note.paused, note.learning, self._settings.threads)
-        supervisor = Supervisor(plan, self._links(plan), keeper, controls, self._settings.patience)
-        stream = Stream(supervisor, keeper, note, partial(self._folder.write_note, plan.name))
+        checkpointer = Checkpointer(plan.name, self._folder.checkpoints(plan.name), fresh=fresh)
+        controls = Controls(profile.paused, profile.learning, self._settings.threads)
+        supervisor = Supervisor(plan, self._links(plan), checkpointer, controls, self._settings.patience)
+        stream = Stream(supervisor, checkpointer, profile, partial(self._folder.write_profile, plan.name))
         self._streams[plan.name] = stream
         self._share()
         stream.start(on_bad_setup)
@@ -104,13 +103,13 @@ class Registry:
             for stream in self:
                 stream.share(len(self._streams))
 
-    def _read_note(self, name: str) -> Note:
+    def _read_profile(self, name: str) -> Profile:
         try:
-            note = self._folder.read_note(name)
-            if self._settings.fresh and note != (unpaused := Note(added=note.added)):
-                self._folder.write_note(name, unpaused)  # Random weights must not stay frozen.
+            profile = self._folder.read_profile(name)
+            if self._settings.fresh and profile != (unpaused := Profile(added=profile.added)):
+                self._folder.write_profile(name, unpaused)  # Random weights must not stay frozen.
                 return unpaused
-            return note
+            return profile
         except UserError as error:
             log.error("%s: %s", name, error)
-            return Note()
+            return Profile()

@@ -9,13 +9,12 @@ from typing import Any, TypeVar
 
 from ownflow.agent.checkpoint import Checkpoint
 
-from ..errors import UserError
-from ..refusals import Conflict
+from ..errors import Conflict, UserError
 from ..sources import Kind, check_jpeg
-from ..state.folder import Note
+from ..state.folder import Profile
 from ..worker.messages import Command, Fetch, Frame, Load, Push, Retune, StepOnce, Taught
+from .checkpointer import Checkpointer
 from .feed import Names
-from .keeper import Keeper
 from .status import Status, advise
 from .supervisor import Supervisor
 
@@ -26,15 +25,17 @@ _LAST_SAVE_SECONDS = 3.5
 
 
 class Stream:
-    def __init__(self, supervisor: Supervisor, keeper: Keeper, note: Note, write: Callable[[Note], None]) -> None:
+    def __init__(
+        self, supervisor: Supervisor, checkpointer: Checkpointer, profile: Profile, write: Callable[[Profile], None]
+    ) -> None:
         self.plan = supervisor.plan
         self.name = supervisor.plan.name
         self.feed = supervisor.feed
         self.ended = asyncio.Event()
         self._supervisor = supervisor
-        self._keeper = keeper
-        self._note = note
-        self._write_note = write
+        self._checkpointer = checkpointer
+        self._profile = profile
+        self._write_profile = write
         self._controlling = asyncio.Lock()
         self._has_camera = False
 
@@ -46,23 +47,23 @@ class Stream:
         self.ended.set()
         try:
             if self._supervisor.ready:
-                await asyncio.wait_for(self._keeper.save(self._supervisor.worker()), _LAST_SAVE_SECONDS)
+                await asyncio.wait_for(self._checkpointer.save(self._supervisor.worker()), _LAST_SAVE_SECONDS)
         except (TimeoutError, UserError):
             log.warning("%s: could not take a last checkpoint; the one before it stands", self.name)
         self._task.cancel()
         await asyncio.wait([self._task])
-        await self._keeper.settle()
+        await self._checkpointer.settle()
         async with self._controlling:
             pass
 
     def status(self) -> Status:
-        supervisor, keeper = self._supervisor, self._keeper
-        report, controls, knowledge = supervisor.report, supervisor.controls, supervisor.report.knowledge
+        supervisor, checkpointer = self._supervisor, self._checkpointer
+        report, controls, agent_status = supervisor.report, supervisor.controls, supervisor.report.agent_status
         own = {
             "name": self.name,
             "source": self.plan.source.display,
             "kind": self.plan.source.kind,
-            "notice": keeper.failure or supervisor.notice,
+            "notice": checkpointer.failure or supervisor.notice,
             "advice": advise(report, controls.sharers, controls.learning),
             "seq": supervisor.seq,
             "paused": controls.paused,
@@ -70,20 +71,20 @@ class Stream:
             "dropped": supervisor.dropped_earlier + report.dropped,
             "latency_ms": 1000 * report.latency_seconds,
             "step_ms": 1000 * report.step_seconds,
-            "labels": knowledge.taught.labels,
+            "labels": agent_status.taught.labels,
             "restarts": supervisor.restarts,
-            "saves": keeper.saves,
-            "failed_saves": keeper.failed_saves,
+            "saves": checkpointer.saves,
+            "failed_saves": checkpointer.failed_saves,
             "clients": self.feed.clients,
         }
-        return Status.model_validate(vars(report) | vars(knowledge) | own)
+        return Status.model_validate(vars(report) | vars(agent_status) | own)
 
     def taught(self) -> Taught:
         """Refused until the saved labels are known, since an empty list would say that they are lost."""
-        knowledge = self._supervisor.report.knowledge
-        if not knowledge.tuning:
+        agent_status = self._supervisor.report.agent_status
+        if not agent_status.tuning:
             self._supervisor.worker()
-        return knowledge.taught
+        return agent_status.taught
 
     async def ask(self, command: Command[T]) -> T:
         return await self._supervisor.worker().ask(command)
@@ -94,13 +95,13 @@ class Stream:
         return frame
 
     async def change(self, command: Command[T], undo: Command[T] | None = None) -> T:
-        return await self._keeper.change(self._supervisor.worker(), command, undo)
+        return await self._checkpointer.change(self._supervisor.worker(), command, undo)
 
     async def retune(self, tuning: Mapping[str, Any], ignore: Sequence[Sequence[float]] | None) -> None:
         await self.change(Retune(tuning, ignore))
 
     async def replace(self, checkpoint: Checkpoint | None, pretrained: bool = True) -> None:
-        await self._keeper.replace(self._supervisor.worker(), Load(checkpoint, pretrained, foreign=True))
+        await self._checkpointer.replace(self._supervisor.worker(), Load(checkpoint, pretrained, foreign=True))
 
     async def step(self) -> None:
         await self.ask(StepOnce())
@@ -110,10 +111,10 @@ class Stream:
         async with self._controlling:
             if self.ended.is_set():
                 raise Conflict(f"the stream {self.name} has ended")
-            note = self._note.model_copy(update=changes)
-            await asyncio.to_thread(self._write_note, note)
-            self._note = note
-            controls = replace(self._supervisor.controls, paused=note.paused, learning=note.learning)
+            profile = self._profile.model_copy(update=changes)
+            await asyncio.to_thread(self._write_profile, profile)
+            self._profile = profile
+            controls = replace(self._supervisor.controls, paused=profile.paused, learning=profile.learning)
             self._supervisor.controls = controls
         with suppress(Conflict):  # A worker that is yet to start will begin with these controls.
             await self.ask(controls)

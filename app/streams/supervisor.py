@@ -7,13 +7,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NoReturn
 
-from ..errors import UserError
-from ..refusals import Conflict
+from ..errors import Conflict, UserError
 from ..worker.link import Link, WorkerLost
 from ..worker.messages import Cause, Controls, Frame, Plan, Report, Start, State, Want
 from .channel import Channel
+from .checkpointer import Checkpointer
 from .feed import Feed, Names
-from .keeper import Keeper
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +21,7 @@ _HEALTHY_SECONDS = 30.0  # A worker that lived this long was not in a crash loop
 
 
 class Supervisor:
-    def __init__(self, plan: Plan, link: Link, keeper: Keeper, controls: Controls, patience: float) -> None:
+    def __init__(self, plan: Plan, link: Link, checkpointer: Checkpointer, controls: Controls, patience: float) -> None:
         self.plan = plan
         self.controls = controls
         self.feed = Feed(self._want)
@@ -34,7 +33,7 @@ class Supervisor:
         self.channel: Channel | None = None
         self.ready = False  # Whether the worker has its agent.
         self._link = link
-        self._keeper = keeper
+        self._checkpointer = checkpointer
         self._patience = patience
 
     def worker(self) -> Channel:
@@ -83,16 +82,16 @@ class Supervisor:
     async def _look_after(self, channel: Channel) -> None:
         controls = self.controls
         await channel.ask(Start(self.plan, controls, self.seq))
-        if notice := await self._keeper.resume(channel):
+        if notice := await self._checkpointer.resume(channel):
             log.warning("%s: %s", self.plan.name, notice)
             self.notice = notice
-        elif steps := self.report.knowledge.steps:
+        elif steps := self.report.agent_status.steps:
             log.info("%s: resumed after %s steps", self.plan.name, f"{steps:,}")
         self.ready = True
         channel.tell(Want(self.feed.wanted))
         if controls != self.controls:
             channel.tell(self.controls)
-        await self._keeper.keep_saving(channel, lambda: self.report.knowledge.steps)
+        await self._checkpointer.keep_saving(channel, lambda: self.report.agent_status.steps)
 
     def _blame(self, errors: ExceptionGroup[Exception]) -> WorkerLost:
         error = min(errors.exceptions, key=lambda each: not isinstance(each, WorkerLost))
@@ -104,7 +103,7 @@ class Supervisor:
         return WorkerLost(str(error))
 
     def _mourn(self, lost: WorkerLost) -> None:
-        self._keeper.divergences += lost.cause is Cause.DIVERGED
+        self._checkpointer.divergences += lost.cause is Cause.DIVERGED
         self.notice = f"restarted from the last checkpoint, because {lost}"
         self.dropped_earlier += self.report.dropped
         self.report = replace(
@@ -116,8 +115,8 @@ class Supervisor:
 
     def _on_report(self, report: Report) -> None:
         before = self.report
-        if not report.knowledge.tuning:  # This worker has no agent yet.
-            report = replace(report, knowledge=before.knowledge)
+        if not report.agent_status.tuning:  # This worker has no agent yet.
+            report = replace(report, agent_status=before.agent_status)
         self.report, self.seq = report, max(self.seq, report.seq)
         if (report.state, report.reason) != (before.state, before.reason):
             _log_state(self.plan, report, self.notice)

@@ -8,9 +8,9 @@ import queue
 import threading
 from collections.abc import Callable
 
-from .messages import Event, Request
+from .messages import Message, Request
 
-Run = Callable[[Callable[[], Request], Callable[[Event], None]], None]
+Run = Callable[[Callable[[], Request], Callable[[Message], None]], None]
 
 _POLL_SECONDS = 1.0
 _OUTBOX = 2  # A report and a reply. Beyond that the worker waits, and then sends only its newest frame.
@@ -20,7 +20,7 @@ class Replaced(Exception):
     """The call was meant for an earlier life of this actor."""
 
 
-def run_worker(receive: Callable[[], Request], send: Callable[[Event], None]) -> None:
+def run_worker(receive: Callable[[], Request], send: Callable[[Message], None]) -> None:
     from .worker import Worker
 
     Worker(receive, send).run()
@@ -30,7 +30,7 @@ class WorkerActor:
     def __init__(self) -> None:
         self._life: str | None = None
         self._inbox: queue.SimpleQueue[Request] = queue.SimpleQueue()
-        self._outbox: queue.Queue[Event] = queue.Queue(_OUTBOX)
+        self._outbox: queue.Queue[Message] = queue.Queue(_OUTBOX)
         self._claiming = threading.Lock()
 
     def claim(self, life: str, run: Run) -> bool:
@@ -47,7 +47,7 @@ class WorkerActor:
         for request in pickle.loads(requests):
             self._inbox.put(request)
 
-    def collect(self, life: str) -> list[Event]:
+    def collect(self, life: str) -> list[Message]:
         self._check(life)
         try:
             events = [self._outbox.get(timeout=_POLL_SECONDS)]

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Generic, TypeVar
 
 from .. import limits
-from ..refusals import Conflict
+from ..errors import Conflict
 
 T = TypeVar("T")
 

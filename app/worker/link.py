@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Protocol
 
-from .messages import Cause, Event, Plan, Request
+from .messages import Cause, Message, Plan, Request
 
 
 class WorkerLost(Exception):
@@ -23,7 +23,7 @@ class Link(Protocol):
     def send(self, request: Request) -> None:
         """Deliver in order, without blocking. A lost worker shows in `receive`, not here."""
 
-    async def receive(self) -> Event:
+    async def receive(self) -> Message:
         """The worker's next event. Raises `WorkerLost`."""
 
     async def end(self) -> None:

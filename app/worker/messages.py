@@ -168,7 +168,7 @@ class Frame:
 
 
 @dataclass(frozen=True)
-class Knowledge:
+class AgentStatus:
     """What the agent says of itself, read between steps."""
 
     steps: int = 0
@@ -196,11 +196,11 @@ class Report:
     latency_seconds: float = 0.0
     dropped: int = 0
     busy_for: float = 0.0  # Seconds that the learner has spent on its present step or command.
-    knowledge: Knowledge = field(default_factory=Knowledge)
+    agent_status: AgentStatus = field(default_factory=AgentStatus)
 
 
 @dataclass(frozen=True)
-class Remark:
+class LogLine:
     """A line for the server's log."""
 
     level: int
@@ -214,4 +214,4 @@ class Crash:
     trace: str
 
 
-Event = Reply | Frame | Report | Remark | Crash
+Message = Reply | Frame | Report | LogLine | Crash

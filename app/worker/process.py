@@ -12,7 +12,7 @@ from contextlib import suppress
 from typing import Any
 
 from .link import WorkerLost
-from .messages import Event, Plan, Request
+from .messages import Message, Plan, Request
 
 _SPAWN = multiprocessing.get_context("spawn")  # Neither CUDA nor a threaded server survives a fork.
 
@@ -59,7 +59,7 @@ class ProcessLink:
     def send(self, request: Request) -> None:
         self._sending.submit(self._pipe.send, request)
 
-    async def receive(self) -> Event:
+    async def receive(self) -> Message:
         try:
             return await asyncio.wrap_future(self._receiving.submit(self._pipe.receive))
         except (EOFError, OSError):

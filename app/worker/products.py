@@ -4,8 +4,7 @@ from collections.abc import Iterable
 
 from ownflow.agent.catalogue import CATALOGUE, FieldSpec
 
-from ..errors import UserError
-from ..refusals import NotFound
+from ..errors import NotFound, UserError
 
 SUMMARIES = ("objects.json", "gauges.json")
 

@@ -14,7 +14,7 @@ from ray.exceptions import ActorUnavailableError, ActorUnschedulableError, RayEr
 from ..sources import Kind
 from .actor import Run, WorkerActor
 from .link import WorkerLost
-from .messages import Event, Plan, Request
+from .messages import Message, Plan, Request
 
 _Actor: Any = ray.remote(WorkerActor)
 _OPTIONS = {"max_restarts": -1, "max_concurrency": 3, "enable_task_events": False}
@@ -35,7 +35,7 @@ class RayLink:
 
     async def open(self, waiting: Callable[[str], None]) -> None:
         self._life, self._died = uuid.uuid4().hex, False
-        self._events: deque[Event] = deque()
+        self._events: deque[Message] = deque()
         self._requests: asyncio.Queue[Request] = asyncio.Queue()
         if self._actor is None:
             await asyncio.to_thread(self._create)
@@ -51,7 +51,7 @@ class RayLink:
     def send(self, request: Request) -> None:
         self._requests.put_nowait(request)
 
-    async def receive(self) -> Event:
+    async def receive(self) -> Message:
         try:
             while not self._events:
                 if self._delivery.done():

@@ -17,8 +17,7 @@ from typing import Any
 
 import cv2
 
-from ..errors import UserError
-from ..refusals import Conflict
+from ..errors import Conflict, UserError
 from ..sources import scrub
 from .history import History
 from .link import WorkerLost
@@ -26,25 +25,25 @@ from .messages import (
     Cause,
     Command,
     Crash,
-    Event,
     Fetch,
     Hold,
+    LogLine,
+    Message,
     Probe,
     Push,
-    Remark,
     Reply,
     Request,
     Start,
     Want,
 )
 from .result import Result
-from .station import Station
+from .step_loop import StepLoop
 
 REPORT_SECONDS = 0.25
 
 
 class Worker:
-    def __init__(self, receive: Callable[[], Request], send: Callable[[Event], None]) -> None:
+    def __init__(self, receive: Callable[[], Request], send: Callable[[Message], None]) -> None:
         self._receive = receive
         self._send_unguarded = send
         self._sending = threading.RLock()
@@ -59,14 +58,14 @@ class Worker:
         """Returns when the server is gone or after a crash was reported. The process should then end."""
         sys.setswitchinterval(0.001)  # Or a request could wait 5 ms at each turn for the learner's GIL.
         cv2.setNumThreads(1)
-        logging.getLogger("ownflow").addHandler(_Remarks(lambda line: self._errands.submit(self._send, line)))
+        logging.getLogger("ownflow").addHandler(_LogForwarder(lambda line: self._errands.submit(self._send, line)))
         self._guard(self._begin)
         self._over.wait()
 
     def _begin(self) -> None:
         first = self._next_request()
         assert isinstance(first.command, Start)
-        self._station = Station(first.command, self._history, self._news.set)
+        self._loop = StepLoop(first.command, self._history, self._news.set)
         self._requests.put(first)
         for job in (self._listen, self._publish, self._learn):
             threading.Thread(target=self._guard, args=(job,), name=job.__name__, daemon=True).start()
@@ -74,13 +73,13 @@ class Worker:
     def _learn(self) -> None:
         while True:
             try:
-                request = self._requests.get(block=self._station.idle)
+                request = self._requests.get(block=self._loop.idle)
             except queue.Empty:
                 pass
             else:
-                self._errands.submit(self._guard, partial(self._confirm, _answer(request, self._station.obey)))
-            if not self._station.idle:  # Also after each command, so that a run of them cannot stop the fields.
-                self._station.advance()
+                self._errands.submit(self._guard, partial(self._confirm, _answer(request, self._loop.obey)))
+            if not self._loop.idle:  # Also after each command, so that a run of them cannot stop the fields.
+                self._loop.advance()
 
     def _listen(self) -> None:
         while True:
@@ -99,7 +98,7 @@ class Worker:
             case Hold(seq):
                 self._history.hold(seq)
             case Push(jpeg):
-                self._station.push(jpeg)
+                self._loop.push(jpeg)
             case Want():
                 self._wanted = command
                 self._news.set()
@@ -110,7 +109,7 @@ class Worker:
         while True:
             self._news.wait(max(due - time.monotonic(), 0))
             self._news.clear()
-            want, result = self._wanted, self._station.result
+            want, result = self._wanted, self._loop.result
             if result and want.names is not None and (result.seq != sent_seq or want is not sent_want):
                 result = self._current()
                 self._send(result.frame(want.names))
@@ -120,8 +119,8 @@ class Worker:
                 due = time.monotonic() + REPORT_SECONDS
 
     def _current(self) -> Result:
-        if (result := self._station.result) is None:
-            report = self._station.report()
+        if (result := self._loop.result) is None:
+            report = self._loop.report()
             raise Conflict(f"the stream has no frame yet: {report.reason or 'it is starting'}")
         from .cores import keep_to_one
 
@@ -131,7 +130,7 @@ class Worker:
     def _confirm(self, reply: Reply | None) -> None:
         """The report goes first, so that the status already shows what the reply confirms."""
         with self._sending:
-            self._send(self._station.report())
+            self._send(self._loop.report())
             if reply:
                 self._send(reply)
 
@@ -141,7 +140,7 @@ class Worker:
         except (EOFError, OSError):
             raise _ServerGone from None
 
-    def _send(self, event: Event) -> None:
+    def _send(self, event: Message) -> None:
         with self._sending:
             try:
                 self._send_unguarded(event)
@@ -162,13 +161,13 @@ class _ServerGone(Exception):
     pass
 
 
-class _Remarks(logging.Handler):
-    def __init__(self, send: Callable[[Remark], object]) -> None:
+class _LogForwarder(logging.Handler):
+    def __init__(self, send: Callable[[LogLine], object]) -> None:
         super().__init__()
         self._forward = send
 
     def emit(self, record: logging.LogRecord) -> None:
-        self._forward(Remark(record.levelno, scrub(record.getMessage())))
+        self._forward(LogLine(record.levelno, scrub(record.getMessage())))
 
 
 def _answer(request: Request, obey: Callable[[Command[Any]], Any]) -> Reply | None:

@@ -4,7 +4,7 @@ import pytest
 
 from tests.rigs.cluster import RayCluster, kill_tree
 from tests.rigs.rtsp import RtspServer, make_clip
-from tests.rigs.server import receive, refused, serve
+from tests.rigs.server import python_path, receive, refused, serve
 from tests.rigs.waiting import free_port, wait_until
 
 PASSWORD = "zebra42quartz"
@@ -80,4 +80,4 @@ def test_a_wrong_address_or_a_missing_ray_is_a_clear_error(tmp_path):
     assert "cannot reach Ray" in refused(tmp_path, "--ray", f"127.0.0.1:{free_port()}")
     assert "HOST:PORT" in refused(tmp_path, "--ray", "ray://127.0.0.1:10001")
     (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['ray'] = None")
-    assert "'ray' extra" in refused(tmp_path, "--ray", "auto", env={"PYTHONPATH": str(tmp_path)})
+    assert "'ray' extra" in refused(tmp_path, "--ray", "auto", env=python_path(tmp_path))

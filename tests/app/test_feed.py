@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from ownflow.app import limits
-from ownflow.app.refusals import Conflict
+from ownflow.app.errors import Conflict
 from ownflow.app.streams import feed as feed_module
 from ownflow.app.streams.feed import Feed
 from ownflow.app.worker.history import History

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from ownflow.agent import Checkpoint, CheckpointError
 from ownflow.app.errors import UserError
 from ownflow.app.state import checkpoints
-from ownflow.app.state.folder import Added, Note, open_state_folder
+from ownflow.app.state.folder import Added, Profile, open_state_folder
 
 
 def state(steps, records=()):
@@ -89,17 +89,17 @@ def test_a_bad_state_never_replaces_a_good_one(folder, bad):
 
 
 def test_a_removed_stream_leaves_its_checkpoints_but_not_its_password(folder):
-    folder.write_note("a", Note(added=Added(source="rtsp://127.0.0.1/a", password="hunter2")))
+    folder.write_profile("a", Profile(added=Added(source="rtsp://127.0.0.1/a", password="hunter2")))
     folder.checkpoints("a").save(state(1), both_slots=False)
     assert (folder.retire("a") / "checkpoint-b.safetensors").exists() and folder.names() == []
     assert not any(b"hunter2" in path.read_bytes() for path in folder.root.rglob("*") if path.is_file())
 
 
 def test_a_note_from_a_newer_release_is_set_aside(folder):
-    folder.write_note("a", Note())
+    folder.write_profile("a", Profile())
     (folder.root / "streams/a/stream.json").write_text('{"format": 2}')
     with pytest.raises(UserError, match="newer release"):
-        folder.read_note("a")
+        folder.read_profile("a")
     assert list(folder.root.glob("set-aside/*/stream.json"))
 
 

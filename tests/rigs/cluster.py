@@ -16,6 +16,8 @@ from pathlib import Path
 
 import psutil
 
+from tests.rigs.server import python_path
+
 ROOT = Path(__file__).parents[2]
 
 
@@ -37,7 +39,7 @@ class RayCluster:
         (self.folder / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
         self.env = {
             "HOME": str(self.folder),
-            "PYTHONPATH": str(ROOT),
+            **python_path(ROOT),
             "RAY_TMPDIR": str(self.folder),
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_USAGE_STATS_REPORT_URL": "",  # Or it would report that reporting is off.

@@ -37,9 +37,14 @@ def receive(client, timeout=PATIENCE):
     return safetensors.numpy.load(client.recv(timeout))
 
 
+def python_path(folder):
+    """The variable that makes a child process look in `folder` first, and then wherever this one does."""
+    return {"PYTHONPATH": os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))}
+
+
 def sabotage(folder):
     """Variables under which a worker suffers the fault that is written to `folder`/fault."""
-    return {"PYTHONPATH": str(Path(__file__).with_name("sabotage")), "SABOTAGE": str(folder / "fault")}
+    return python_path(Path(__file__).with_name("sabotage")) | {"SABOTAGE": str(folder / "fault")}
 
 
 def deaf_client(server, path):

@@ -7,9 +7,9 @@ import pytest
 from ownflow.agent.scenes import Tabletop
 from ownflow.app.sources import Frame
 from ownflow.app.state.folder import open_state_folder
-from ownflow.app.streams.keeper import Keeper
+from ownflow.app.streams.checkpointer import Checkpointer
+from ownflow.app.worker.agent_host import AgentHost
 from ownflow.app.worker.history import History
-from ownflow.app.worker.learner import Learner
 from ownflow.app.worker.messages import Teach
 
 
@@ -17,20 +17,20 @@ class Nearby:
     """A channel to a real learner in this process."""
 
     def __init__(self):
-        self.learner = Learner("cpu", 0, History())
+        self.host = AgentHost("cpu", 0, History())
 
     async def ask(self, command):
-        return self.learner.obey(command)
+        return self.host.obey(command)
 
 
-async def learn_and_save(keeper):
+async def learn_and_save(checkpointer):
     """Leaves step 1 in one slot and step 2 in the other, each with the label."""
     channel, scene = Nearby(), Tabletop((96, 72))
-    await keeper.resume(channel)
-    channel.learner.step(Frame(next(scene).frame, (96, 72), 0, 0), learn=True)
-    await keeper.change(channel, Teach("cup", 40, 30, "look", None))
-    channel.learner.step(Frame(next(scene).frame, (96, 72), 0.1, 0), learn=True)
-    await keeper.save(channel)
+    await checkpointer.resume(channel)
+    channel.host.step(Frame(next(scene).frame, (96, 72), 0, 0), learn=True)
+    await checkpointer.change(channel, Teach("cup", 40, 30, "look", None))
+    channel.host.step(Frame(next(scene).frame, (96, 72), 0.1, 0), learn=True)
+    await checkpointer.save(channel)
 
 
 @pytest.mark.parametrize(
@@ -45,15 +45,15 @@ async def learn_and_save(keeper):
     ],
 )
 def test_as_much_as_possible_is_kept_and_the_rest_set_aside(tmp_path, divergences, lost, steps, labelled, said):
-    async def story(keeper):
-        await learn_and_save(keeper)
+    async def story(checkpointer):
+        await learn_and_save(checkpointer)
         for path in tmp_path.glob(f"streams/a/learned/{lost}"):
             path.write_bytes(b"")
-        keeper.divergences, channel = divergences, Nearby()
-        return await keeper.resume(channel), channel.learner.knowledge
+        checkpointer.divergences, channel = divergences, Nearby()
+        return await checkpointer.resume(channel), channel.host.agent_status
 
     with open_state_folder(tmp_path) as folder:
-        notice, knowledge = asyncio.run(story(Keeper("a", folder.checkpoints("a"), fresh=False)))
-    assert (knowledge.steps, "cup" in knowledge.taught.labels) == (steps, labelled)
+        notice, agent_status = asyncio.run(story(Checkpointer("a", folder.checkpoints("a"), fresh=False)))
+    assert (agent_status.steps, "cup" in agent_status.taught.labels) == (steps, labelled)
     assert said in notice if said else notice is None
     assert len(list(tmp_path.glob("set-aside/*/learned/checkpoint-*"))) == (2 if said else 0)

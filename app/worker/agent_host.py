@@ -7,23 +7,22 @@ from typing import Any
 
 from ownflow.agent import Agent, Checkpoint
 
-from ..errors import UserError
+from ..errors import Conflict, NotFound, UserError
 from ..pipeline import Pipeline
-from ..refusals import Conflict, NotFound
 from ..sources import Frame
 from .history import History
 from .link import WorkerLost
 from .loading import load_agent
-from .messages import Cause, Command, Forget, Knowledge, Load, Retune, Snapshot, Taught, Teach, Undo
+from .messages import AgentStatus, Cause, Command, Forget, Load, Retune, Snapshot, Taught, Teach, Undo
 from .result import Result
 
 _MOST_SKIPS = 5  # The agent skips a step whose gradient is not finite. This many in a row will not pass.
 
 
-class Learner:
+class AgentHost:
     def __init__(self, device: str, seq: int, history: History[Any]) -> None:
         self.seq = seq
-        self.knowledge = Knowledge()
+        self.agent_status = AgentStatus()
         self.primed = False  # Whether the present agent has seen a frame.
         self._device = device
         self._history = history
@@ -37,11 +36,11 @@ class Learner:
     def step(self, frame: Frame, learn: bool) -> Result:
         assert self._pipeline
         step = self._pipeline.step(frame, learn)
-        before, gauges = self.knowledge, self._agent.gauges()
-        self.knowledge = replace(before, steps=self._agent.steps, losses=gauges["losses"], health=gauges["health"])
+        before, gauges = self.agent_status, self._agent.gauges()
+        self.agent_status = replace(before, steps=self._agent.steps, losses=gauges["losses"], health=gauges["health"])
         if gauges["health"]["skipped_steps"] > before.health["skipped_steps"]:
             self._skips += 1
-        elif self.knowledge.steps > before.steps:
+        elif self.agent_status.steps > before.steps:
             self._skips = 0
         if self._skips >= _MOST_SKIPS:
             reason = f"the loss was not finite for {_MOST_SKIPS} steps; a lower learning_rate may help"
@@ -71,8 +70,8 @@ class Learner:
                     raise NotFound(f"there is no label {label[:64]!r}")
                 case Forget(label):
                     self._agent.forget(label)
-        self.knowledge = self._describe()
-        return None if isinstance(command, Load | Retune) else self.knowledge.taught
+        self.agent_status = self._describe()
+        return None if isinstance(command, Load | Retune) else self.agent_status.taught
 
     @property
     def _agent(self) -> Agent:
@@ -98,11 +97,11 @@ class Learner:
         records = {**whole.records, **{key: {} for key in snapshot.known & whole.records.keys()}}
         return replace(whole, records=records, optimiser=whole.optimiser if snapshot.optimiser else {})
 
-    def _describe(self) -> Knowledge:
+    def _describe(self) -> AgentStatus:
         agent = self._agent
         taught = Taught(list(agent.labels), [dict(click) for click in agent.clicks])
         tuning, gauges = asdict(agent.tuning), agent.gauges()
-        return Knowledge(agent.steps, gauges["losses"], gauges["health"], tuning, list(agent.ignored), taught)
+        return AgentStatus(agent.steps, gauges["losses"], gauges["health"], tuning, list(agent.ignored), taught)
 
 
 @contextmanager

@@ -9,8 +9,7 @@ from typing import NoReturn, TypeVar
 
 from ownflow.agent.checkpoint import Checkpoint, CheckpointError
 
-from ..errors import UserError
-from ..refusals import NotStored
+from ..errors import NotStored, UserError
 from ..state.checkpoints import CheckpointStore
 from ..state.folder import storing
 from ..worker.messages import Command, Load, Snapshot
@@ -23,7 +22,7 @@ SAVE_SECONDS = 10.0
 _OPTIMISER_SECONDS = 300.0  # Its state is most of the bytes, and catches up within seconds if it is stale.
 
 
-class Keeper:
+class Checkpointer:
     """Outlives its workers. One change at a time, so that the disk sees them in order."""
 
     def __init__(self, name: str, store: CheckpointStore, *, fresh: bool) -> None:

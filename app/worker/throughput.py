@@ -14,7 +14,7 @@ class _Step(NamedTuple):
     latency: float
 
 
-class Pace:
+class Throughput:
     def __init__(self) -> None:
         self._steps: deque[_Step] = deque(maxlen=256)
 

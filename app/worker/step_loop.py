@@ -6,24 +6,24 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from ..errors import Conflict
 from ..pipeline import sizing_for
-from ..refusals import Conflict
 from ..sources.live import LiveReader, SourceState
 from .history import History
 from .link import WorkerLost
 from .messages import Cause, Command, Controls, Report, Start, State, StepOnce
-from .pace import Pace
 from .result import Result
+from .throughput import Throughput
 
 if TYPE_CHECKING:
-    from .learner import Learner
+    from .agent_host import AgentHost
 
 _POLL_SECONDS = 0.05
 _STEP_WAIT_SECONDS = 5.0
 _TROUBLE = {SourceState.RECONNECTING: State.RECONNECTING, SourceState.FAILED: State.FAILED}
 
 
-class Station:
+class StepLoop:
     """`obey` and `advance` are for the learner's thread. Any thread may use the rest."""
 
     def __init__(self, start: Start, history: History[Any], announce: Callable[[], None]) -> None:
@@ -32,10 +32,10 @@ class Station:
         self._history = history
         self._announce = announce
         self._controls = start.controls
-        self._learner: Learner | None = None
+        self._host: AgentHost | None = None
         self._device: str | None = None
         self._threads: int | None = None
-        self._pace = Pace()
+        self._throughput = Throughput()
         self._busy_since: float | None = None
         self._dropped_unready = 0
         # The camera connects while PyTorch loads, on the guess that "auto" will mean the CPU.
@@ -45,8 +45,8 @@ class Station:
     @property
     def idle(self) -> bool:
         """Even a paused stream takes one frame, to have something to show."""
-        learner = self._learner
-        return not (learner and learner.loaded) or (self._controls.paused and learner.primed)
+        host = self._host
+        return not (host and host.loaded) or (self._controls.paused and host.primed)
 
     def advance(self) -> None:
         self._step(_POLL_SECONDS, learn=self._controls.learning and not self._controls.paused)
@@ -63,9 +63,9 @@ class Station:
                 if not self._step(_STEP_WAIT_SECONDS, learn=self._controls.learning):
                     raise Conflict(f"the source gave no frame within {_STEP_WAIT_SECONDS:g} s")
             case _:
-                assert self._learner
+                assert self._host
                 with self._busy():
-                    return self._learner.obey(command)
+                    return self._host.obey(command)
         return None
 
     def push(self, jpeg: bytes) -> None:
@@ -74,9 +74,9 @@ class Station:
     def report(self) -> Report:
         source, result, since = self._reader.status(), self.result, self._busy_since
         state = _TROUBLE.get(source.state, State.RUNNING if result else State.STARTING)
-        if self._controls.paused and self._learner and self._learner.loaded and state is not State.STARTING:
+        if self._controls.paused and self._host and self._host.loaded and state is not State.STARTING:
             state = State.PAUSED
-        rate, step_seconds, latency = self._pace.read()
+        rate, step_seconds, latency = self._throughput.read()
         report = Report(
             state=state,
             reason=source.reason,
@@ -92,12 +92,12 @@ class Station:
             dropped=source.dropped - self._dropped_unready if result else 0,
             busy_for=time.monotonic() - since if since else 0.0,
         )
-        return replace(report, knowledge=self._learner.knowledge) if self._learner else report
+        return replace(report, agent_status=self._host.agent_status) if self._host else report
 
     def _set_up(self) -> None:
         from ownflow.agent import pick_device
 
-        from .learner import Learner
+        from .agent_host import AgentHost
 
         plan = self._start.plan
         try:
@@ -108,7 +108,7 @@ class Station:
         if plan.size is None and sizing != self._sizing:
             self._reader.stop()
             self._reader = LiveReader(plan.source, sizing).start()
-        self._learner = Learner(self._device, self._start.seq, self._history)
+        self._host = AgentHost(self._device, self._start.seq, self._history)
         self._apply(self._controls)
 
     def _apply(self, controls: Controls) -> None:
@@ -119,12 +119,12 @@ class Station:
         self._controls = controls
 
     def _step(self, wait: float, *, learn: bool) -> bool:
-        assert self._learner
+        assert self._host
         if (frame := self._reader.take(wait)) is None:
             return False
         with self._busy() as began:
-            result = self._learner.step(frame, learn)
-        self._pace.add(time.monotonic() - began, time.time() - frame.captured_at)
+            result = self._host.step(frame, learn)
+        self._throughput.add(time.monotonic() - began, time.time() - frame.captured_at)
         if self.result is None:
             self._dropped_unready = self._reader.status().dropped
         self.result = result
