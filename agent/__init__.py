@@ -10,8 +10,8 @@ from .tuning import Tuning
 if TYPE_CHECKING:
     from .agent import Agent
     from .cost import ceilings, step_cost
-    from .devices import pick_device
     from .fields import Fields
+    from .runtime.devices import pick_device
 
 __all__ = [
     "CATALOGUE",
@@ -26,7 +26,13 @@ __all__ = [
     "step_cost",
 ]
 
-_HOMES = {"Agent": ".agent", "Fields": ".fields", "pick_device": ".devices", "ceilings": ".cost", "step_cost": ".cost"}
+_HOMES = {
+    "Agent": ".agent",
+    "Fields": ".fields",
+    "pick_device": ".runtime.devices",
+    "ceilings": ".cost",
+    "step_cost": ".cost",
+}
 
 
 def __getattr__(name: str) -> Any:

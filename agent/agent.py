@@ -12,16 +12,17 @@ import torch
 
 from . import storage
 from .checkpoint import Checkpoint, CheckpointError
-from .devices import engine_for, pick_device
-from .engines import Engine
-from .fields import Fields, Moment
-from .frames import Region, checked_frame, checked_regions, hidden
+from .fields import Fields
 from .gauges import Health
-from .learner import Learner
-from .lessons import By
-from .network import Network, Networks
-from .observer import Observer
-from .teacher import Teacher
+from .inference.frames import Region, checked_frame, checked_regions, hidden
+from .inference.moment import Moment
+from .inference.observer import Observer
+from .models.network import Network, Networks
+from .runtime.devices import engine_for, pick_device
+from .runtime.engines import Engine
+from .teaching.clicks import By
+from .teaching.teacher import Teacher
+from .training.learner import Learner
 from .tuning import Tuning
 
 
@@ -71,7 +72,7 @@ class Agent:
 
     def _step(self, frame: np.ndarray, learn: bool, time: float | None) -> Fields:
         learner, experience = self._learner, self._learner.experience
-        beside = learner.studies(self.tuning) if learn and experience else []
+        beside = learner.tasks(self.tuning) if learn and experience else []
         observation = self._observer.observe(hidden(frame, self._ignored), time, self.tuning.transport, *beside)
         fields = Fields(frame, observation, self._teacher.rows(), self.labels, self._ignored)
         if self._fields is not None:
@@ -81,10 +82,10 @@ class Agent:
             raise FloatingPointError("the fields are not finite; restore the agent from a checkpoint")
         self._health.record(fields.summary)
         if learn:
-            experience.offer(observation, fields)
+            experience.offer(observation, fields.moment)
             if not beside:
                 experience.catch_up()
-                self._engine.share(learner.studies(self.tuning))
+                self._engine.share(learner.tasks(self.tuning))
             learner.commit()
         else:
             experience.catch_up()
@@ -126,9 +127,9 @@ class Agent:
             raise ValueError("there is no frame to click on yet; call step first")
         experience = self._learner.experience
         experience.catch_up()
-        index, lesson = self._teacher.click(label, x, y, by, moment)
+        index, sample = self._teacher.click(label, x, y, by, moment)
         if index and by == "look":
-            track = int(lesson["tracks"][0]) or experience.tracker.adopt(lesson["movers"][0] / 255, moment.colours())
+            track = int(sample["tracks"][0]) or experience.tracker.adopt(sample["movers"][0] / 255, moment.colours())
             experience.name_track(track, index)
         else:
             experience.forget_names()

@@ -13,9 +13,9 @@ from torch.utils._pytree import tree_leaves
 from torch.utils.flop_counter import FlopCounterMode
 
 from .agent import Agent
-from .engines import Engine
-from .relay import LEVELS
+from .runtime.engines import Engine
 from .scenes import Tabletop
+from .training.flow_levels import LEVELS
 
 
 class Cost(NamedTuple):

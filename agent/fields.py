@@ -1,7 +1,6 @@
 """One frame's results, turned into NumPy arrays only when someone asks."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
@@ -11,36 +10,14 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from .catalogue import CATALOGUE, GROUP_STRIDES, HORIZONS, STRIDE, prediction_name
-from .downloads import download_interleaved
-from .frames import Region, region_slices
-from .notes import Maps
-from .observer import Observation
-from .operators import resize, unit
-from .outlines import list_objects, outline
-from .predictor import render_ahead
-from .read_out import label_odds
-from .regions import Mover, find_movers
-from .tracker import Followed
-
-
-@dataclass(eq=False)
-class Moment:
-    """The little that teaching needs of a frame, so that a click can arrive after newer frames have."""
-
-    size: tuple[int, int]  # The frame's height and width.
-    padded: tuple[int, int]  # Those that `glance` and `maps` cover.
-    glance: np.ndarray
-    maps: Maps
-    camera_speed: float
-    followed: Followed | None = None  # Set once the frame has been learned from.
-
-    def movers(self) -> list[Mover]:
-        return find_movers(self.maps.drift, self.maps.stir, self.maps.ground, self.camera_speed)
-
-    def colours(self) -> np.ndarray:
-        """3×h×w int16: each cell's mean."""
-        rows = self.glance[:, ::2].astype(np.int16) + self.glance[:, 1::2]
-        return (rows[..., ::2] + rows[..., 1::2]) >> 2
+from .inference.frames import Region, region_slices
+from .inference.moment import Moment
+from .inference.observer import Observation
+from .models.predictor import render_ahead
+from .models.readout import label_odds
+from .ops import resize, unit
+from .runtime.downloads import download_interleaved
+from .teaching.outlines import list_objects, outline
 
 
 class Fields(Mapping[str, np.ndarray]):
@@ -54,7 +31,7 @@ class Fields(Mapping[str, np.ndarray]):
         labels: list[str | None],
         ignored: tuple[Region, ...],
     ) -> None:
-        self._percept, self._notes = observation.percept, observation.notes
+        self._state, self._digest = observation.state, observation.digest
         self._rows, self._labels, self._ignored = rows, labels, ignored
         self._arrays = {"frame": frame.view()}
         self._arrays["frame"].flags.writeable = False
@@ -86,12 +63,12 @@ class Fields(Mapping[str, np.ndarray]):
 
     @property
     def summary(self) -> dict[str, float]:
-        return self._notes.summary
+        return self._digest.summary
 
     @cached_property
     def moment(self) -> Moment:
-        notes, size, (height, width) = self._notes, self["frame"].shape[:2], self._percept.sight.flow.shape[-2:]
-        return Moment(size, (height, width), notes.glance, notes.maps, self.summary["camera_speed"])
+        digest, size, (height, width) = self._digest, self["frame"].shape[:2], self._state.motion.flow.shape[-2:]
+        return Moment(size, (height, width), digest.thumbnail, digest.maps, self.summary["camera_speed"])
 
     def anticipate(self, last: "Fields") -> None:
         """On a GPU, starts to download the fields that were read of the `last` frame."""
@@ -115,46 +92,46 @@ class Fields(Mapping[str, np.ndarray]):
 
     def _on_stride(self, field: Tensor) -> Tensor:
         """From the appearance grid to the published one."""
-        height, width = self._percept.sight.flow.shape[-2:]
+        height, width = self._state.motion.flow.shape[-2:]
         return resize(field, (height // STRIDE, width // STRIDE))
 
     def _features(self) -> Tensor:
-        own = self._percept.things.features
+        own = self._state.things.features
         features = self._on_stride(own)
         return own if features is own else unit(features)
 
     def _meaning(self, name: str) -> Tensor:
-        return self._on_stride(getattr(self._percept.things.meaning, name)).clamp(0, 1)
+        return self._on_stride(getattr(self._state.things.meaning, name)).clamp(0, 1)
 
     def _interaction(self) -> Tensor:
-        with_background = F.pad(self._percept.things.interaction, (0, 0, 0, 0, 1, 0, 1, 0))
+        with_background = F.pad(self._state.things.interaction, (0, 0, 0, 0, 1, 0, 1, 0))
         return self._on_stride(with_background.flatten(0, 1)[None]).clamp(0, 1)
 
     def _prediction(self, horizon: int) -> Tensor:
-        sight, outlook = self._percept.sight, self._percept.outlook
+        motion, prediction = self._state.motion, self._state.prediction
         if horizon == 1:
-            return outlook.forecast
-        return render_ahead(sight.pictures, outlook.plan, sight.camera, horizon).clamp(0, 1)
+            return prediction.forecast
+        return render_ahead(motion.pictures, prediction.plan, motion.camera, horizon).clamp(0, 1)
 
     def _group(self, index: int) -> Tensor:
-        return self._percept.sight.encoding.groups[index]
+        return self._state.motion.encoding.groups[index]
 
     def _group_flow(self, index: int) -> Tensor:
-        return self._percept.sight.flows[index] * GROUP_STRIDES[index]
+        return self._state.motion.flows[index] * GROUP_STRIDES[index]
 
     def _outlines(self) -> Tensor:
-        picture = self._percept.sight.pictures.now
+        picture = self._state.motion.pictures.now
         if not len(self._rows):
             return torch.zeros((1, 1, *picture.shape[-2:]), dtype=torch.uint8)
-        things = self._percept.things
-        return outline(label_odds(self._rows, things.features, things.meaning.roles), picture, things.glance)[
+        things = self._state.things
+        return outline(label_odds(self._rows, things.features, things.meaning.roles), picture, things.thumbnail)[
             None, None
         ]
 
 
 _RECIPES: dict[str, Callable[[Fields], Tensor]] = {
-    "flow": lambda fields: fields._percept.sequel.flow,
-    "surprise": lambda fields: fields._percept.sequel.surprise,
+    "flow": lambda fields: fields._state.temporal.flow,
+    "surprise": lambda fields: fields._state.temporal.surprise,
     "features": Fields._features,
     "interaction": Fields._interaction,
     "labels": Fields._outlines,

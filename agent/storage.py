@@ -7,19 +7,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from . import glimpses, views
 from .checkpoint import Arrays, Checkpoint, CheckpointError
-from .learner import Learner
-from .memory import Memory
-from .network import CONFIGURATION, MAX_LABELS, Network
-from .teacher import Teacher
+from .models.network import CONFIGURATION, MAX_LABELS, Network
+from .replay import crops, views
+from .replay.buffer import ReplayBuffer
+from .teaching.teacher import Teacher
+from .training.learner import Learner
 
 _LARGEST_WEIGHT = 1e4
 _LARGEST_GRID = 40_000  # Cells: a frame 8 cells high may be this long and thin.
 
 
-def _memories(learner: Learner, teacher: Teacher) -> tuple[Memory, ...]:
-    return learner.experience.glimpses, learner.experience.views, teacher.sightings
+def _buffers(learner: Learner, teacher: Teacher) -> tuple[ReplayBuffer, ...]:
+    return learner.experience.crops, learner.experience.views, teacher.labelled_views
 
 
 def _copies(tensors: Mapping[str, Tensor]) -> dict[str, np.ndarray]:
@@ -29,12 +29,12 @@ def _copies(tensors: Mapping[str, Tensor]) -> dict[str, np.ndarray]:
 def capture(
     network: Network, learner: Learner, teacher: Teacher, meta: dict[str, Any], given: dict[str, Any]
 ) -> Checkpoint:
-    memories = _memories(learner, teacher)
-    records = teacher.lessons | {key: record for memory in memories for key, record in memory.lasting.items()}
+    buffers = _buffers(learner, teacher)
+    records = teacher.samples | {key: record for buffer in buffers for key, record in buffer.lasting.items()}
     meta = meta | {
         "network": CONFIGURATION,
         "steps": learner.steps,
-        "offered": {m.kind: m.offered for m in memories},
+        "offered": {m.kind: m.offered for m in buffers},
     }
     return Checkpoint(
         meta,
@@ -64,12 +64,12 @@ def load_experience(learner: Learner, teacher: Teacher, checkpoint: Checkpoint) 
     kinds: dict[str, dict[str, Arrays]] = {}
     for key, record in checkpoint.records.items():
         kind = key.partition("-")[0]
-        _check_record(key, record, glimpses.LAYOUT if kind == "glimpse" else _view_layout(key, record))
+        _check_record(key, record, crops.LAYOUT if kind == "glimpse" else _view_layout(key, record))
         kinds.setdefault(kind, {})[key] = record
     learner.steps = max(int(checkpoint.meta["steps"]), 0)
-    for memory in _memories(learner, teacher):
-        records = kinds.get(memory.kind, {})
-        memory.restore(sorted(records.items()), int(checkpoint.meta["offered"][memory.kind]) if records else 0)
+    for buffer in _buffers(learner, teacher):
+        records = kinds.get(buffer.kind, {})
+        buffer.restore(sorted(records.items()), int(checkpoint.meta["offered"][buffer.kind]) if records else 0)
     teacher.restore(checkpoint.given, kinds.get("lesson", {}))
 
 

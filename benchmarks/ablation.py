@@ -23,11 +23,11 @@ import torch
 from torch import Tensor
 
 from ownflow.agent import Tuning
-from ownflow.agent.affordance import affordance_conjugation
-from ownflow.agent.appearance import Meaning
-from ownflow.agent.conjugation import material_derivative
-from ownflow.agent.objective import colour_conjugation, conjugation
-from ownflow.agent.operators import weighted_mean
+from ownflow.agent.losses.affordance import affordance_conjugation
+from ownflow.agent.losses.conjugation import colour_conjugation, conjugation
+from ownflow.agent.models.appearance import Meaning
+from ownflow.agent.ops import weighted_mean
+from ownflow.agent.ops.conjugation import material_derivative
 from ownflow.agent.scenes import Shot, Tabletop
 from ownflow.app.baselines import psnr, squared_error
 
@@ -64,16 +64,16 @@ def _newest(memory: Any, recent_share: float) -> Any:
 
 
 REPAIRS: dict[str, dict[str, Callable[..., Any] | int]] = {
-    "warping": {"objective.transport_residual": material_derivative},
-    "occlusion": {"objective.colour_conjugation": _one_neighbour},
-    "scale": {"objective.group_conjugation": conjugation, "objective.scale_floor": _nothing},
-    "separation": {"grouping.separation": _nothing, "grouping.identity": _nothing},
-    "identity": {"grouping.identity": _nothing},
-    "shifts": {"views.SHIFT": 0},
-    "rehearsal": {"learner.REAL_EVERY": 1},
-    "replay": {"memory.Memory.draw": _newest},
-    "own-velocity": {"affordance.affordance_conjugation": _printed_17},
-    "charge": {"affordance.affordance_implication": _printed_24},
+    "warping": {"losses.conjugation.transport_residual": material_derivative},
+    "occlusion": {"training.flow_levels.colour_conjugation": _one_neighbour},
+    "scale": {"training.flow_levels.group_conjugation": conjugation, "training.flow_levels.scale_floor": _nothing},
+    "separation": {"training.objective.separation": _nothing, "training.objective.identity": _nothing},
+    "identity": {"training.objective.identity": _nothing},
+    "shifts": {"replay.views.SHIFT": 0},
+    "augmentation": {"training.learner.REAL_EVERY": 1},
+    "replay": {"replay.buffer.ReplayBuffer.draw": _newest},
+    "own-velocity": {"training.objective.affordance_conjugation": _printed_17},
+    "charge": {"training.objective.affordance_implication": _printed_24},
 }
 VARIANTS: dict[str, tuple[Tuning, Mapping[str, Any]]] = {
     "whole": (Tuning(), {}),

@@ -15,9 +15,9 @@ import torch
 from torch import Tensor
 
 from ownflow.agent import CATALOGUE
-from ownflow.agent.conjugation import material_derivative, transport_residual
-from ownflow.agent.objective import roughness
-from ownflow.agent.operators import energy, resize, shrink
+from ownflow.agent.losses.regularity import roughness
+from ownflow.agent.ops import energy, resize, shrink
+from ownflow.agent.ops.conjugation import material_derivative, transport_residual
 from ownflow.agent.scenes import BarberPole
 from ownflow.app.baselines import end_point_error, farneback
 from ownflow.app.colour import colourise

@@ -17,8 +17,7 @@ Path(packages.name, "ownflow").symlink_to(Path(__file__).resolve().parents[1])
 sys.path.insert(0, packages.name)
 
 from ownflow.agent import Agent, pick_device  # noqa: E402
-from ownflow.agent.devices import engine_for  # noqa: E402
-from ownflow.agent.graphs import Graphs  # noqa: E402
+from ownflow.agent.runtime.devices import engine_for  # noqa: E402
 from ownflow.agent.scenes import Cutouts  # noqa: E402
 
 WARM_UP = 15
@@ -35,7 +34,7 @@ def agrees(device: str, size: tuple[int, int], frames: int) -> bool:
         reference.step(shot.frame)
     ours, theirs = agent.gauges(), reference.gauges()
     gaps = {
-        f"loss {name}": (abs(ours["losses"][name] / theirs["losses"][name] - 1), 0.3) for name in ("R", "rehearsal")
+        f"loss {name}": (abs(ours["losses"][name] / theirs["losses"][name] - 1), 0.3) for name in ("R", "augmentation")
     }
     gaps["skipped steps"] = ours["health"]["skipped_steps"], 0
     twin = Agent.restore(agent.checkpoint(), "cpu")
@@ -49,7 +48,7 @@ def agrees(device: str, size: tuple[int, int], frames: int) -> bool:
     return all(gap <= tolerance for gap, tolerance in gaps.values())
 
 
-def print_rates(device: str, size: tuple[int, int], frames: int, fused: bool) -> None:
+def print_rates(device: str, size: tuple[int, int], frames: int) -> None:
     engine, pictures = engine_for(pick_device(device)), [shot.frame for shot in islice(Cutouts(size), 20)]
     agent, there_and_back = Agent(device, engine=engine), cycle(pictures + pictures[-2:0:-1])
 
@@ -63,11 +62,6 @@ def print_rates(device: str, size: tuple[int, int], frames: int, fused: bool) ->
         return frames / (times[-1] - times[WARM_UP - 1])
 
     print(f"{size[0]}×{size[1]}: {rate():.1f} steps a second", flush=True)
-    if fused and isinstance(engine, Graphs) and engine.fusing:
-        start = time.perf_counter()
-        while engine.fusing:
-            agent.step(next(there_and_back))
-        print(f"  {time.perf_counter() - start:.0f} s later, when the compiler had finished: {rate():.1f}", flush=True)
 
 
 def main() -> None:
@@ -75,7 +69,6 @@ def main() -> None:
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--frames", type=int, default=200)
     parser.add_argument("--sizes", nargs="+", default=["640x480", "1920x1080"], metavar="WxH")
-    parser.add_argument("--fused", action="store_true", help="also wait for fused kernels, which takes minutes")
     args = parser.parse_args()
     sizes = [(int(width), int(height)) for width, height in (size.split("x") for size in args.sizes)]
     try:
@@ -83,7 +76,7 @@ def main() -> None:
     except ValueError as error:
         sys.exit(str(error))
     for size in sizes:
-        print_rates(args.device, size, args.frames, args.fused)
+        print_rates(args.device, size, args.frames)
     sys.exit(0 if same else f"{args.device} does not agree with the CPU")
 
 

@@ -10,7 +10,7 @@ import torch
 from safetensors.torch import save
 
 from ownflow.agent import pick_device
-from ownflow.agent.network import Network
+from ownflow.agent.models.network import Network
 
 from .training import appearance, forecast, motion
 from .training.loop import Stage, fit

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from ownflow.agent.network import Network
+from ownflow.agent.models.network import Network
 from scripts.train_weights import STAGES
 from scripts.training.loop import fit
 

@@ -6,12 +6,12 @@ import torch
 from torch import Tensor
 
 from ownflow.agent.catalogue import FEATURES
-from ownflow.agent.learning import Showing, thing_losses
-from ownflow.agent.network import Network
-from ownflow.agent.operators import shrink
-from ownflow.agent.recordings import tensors_in
-from ownflow.agent.regions import MOVERS
-from ownflow.agent.views import Windows, make_view, open_pair
+from ownflow.agent.models.network import Network
+from ownflow.agent.ops import shrink
+from ownflow.agent.replay.views import Windows, make_view, open_pair
+from ownflow.agent.runtime.recordings import tensors_in
+from ownflow.agent.tracking.regions import MOVERS
+from ownflow.agent.training.objective import ViewBatch, thing_losses
 
 from .clips import Studio
 
@@ -29,6 +29,6 @@ def examples(_: Network, studio: Studio) -> Iterator[list[Tensor]]:
 def loss(network: Network, *batch: Tensor) -> Tensor:
     zeros = network.maturity.new_zeros
     strangers = zeros(2, MOVERS, FEATURES), zeros(1, FEATURES)  # No thing is seen twice.
-    views = (Showing(Windows._make(view), strangers, zeros(0)) for view in zip(*batch, strict=True))
+    views = (ViewBatch(Windows._make(view), strangers, zeros(0)) for view in zip(*batch, strict=True))
     found = (thing_losses(network, view)[0] for view in views)
     return torch.stack([losses["A"] + losses["E"] + losses["separation"] for losses in found]).mean()

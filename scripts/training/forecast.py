@@ -6,12 +6,12 @@ from itertools import pairwise
 import torch
 from torch import Tensor
 
-from ownflow.agent.learning import forecast_error
-from ownflow.agent.network import Network
-from ownflow.agent.outlook import compare, foresee
-from ownflow.agent.percept import blank
-from ownflow.agent.predictor import Pictures
-from ownflow.agent.sight import see
+from ownflow.agent.inference.motion import estimate_motion
+from ownflow.agent.inference.prediction import compare, predict
+from ownflow.agent.inference.state import blank
+from ownflow.agent.models.network import Network
+from ownflow.agent.models.predictor import Pictures
+from ownflow.agent.training.objective import forecast_error
 
 from .clips import Studio
 
@@ -24,14 +24,17 @@ def examples(network: Network, studio: Studio) -> Iterator[list[Tensor]]:
     while True:
         clip = studio.clip(WIDTH, HEIGHT, 7, fastest=14, fixed=0.7, bare_first=True, video=rng.random() < 0.6)
         bare, *pictures = (torch.from_numpy(clip.frames).permute(0, 3, 1, 2).contiguous() / 255).split(1)
-        sight, outlook, *_ = blank(HEIGHT, WIDTH, bare.device)
+        motion, prediction, *_ = blank(HEIGHT, WIDTH, bare.device)
         for t, (picture, after) in enumerate(pairwise(pictures)):
-            misses, sight = compare(sight, outlook, picture, None), see(network, sight, picture, one, one)
-            outlook = foresee(network.predictor, sight, misses)
+            misses, motion = (
+                compare(motion, prediction, picture, None),
+                estimate_motion(network, motion, picture, one, one),
+            )
+            prediction = predict(network.predictor, motion, misses)
             if t == 0 and rng.random() < 0.7:  # As if the camera had been watching the empty scene.
-                sight = sight._replace(pictures=sight.pictures._replace(backdrop=bare))
+                motion = motion._replace(pictures=motion.pictures._replace(backdrop=bare))
             if t > 1 or rng.random() < 0.3:
-                yield [torch.cat([*sight.pictures, after]), outlook.evidence[0], sight.encoding.groups[0][0]]
+                yield [torch.cat([*motion.pictures, after]), prediction.evidence[0], motion.encoding.groups[0][0]]
 
 
 def loss(network: Network, pictures: Tensor, evidence: Tensor, features: Tensor) -> Tensor:

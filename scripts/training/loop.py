@@ -11,9 +11,9 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
-from ownflow.agent.devices import engine_for
-from ownflow.agent.engines import Engine
-from ownflow.agent.network import Network
+from ownflow.agent.models.network import Network
+from ownflow.agent.runtime.devices import engine_for
+from ownflow.agent.runtime.engines import Engine
 
 from .clips import Studio
 from .pool import batches

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from ownflow.agent.known_motion import known_motion_error
-from ownflow.agent.network import Network
+from ownflow.agent.losses.augmentation import known_motion_error
+from ownflow.agent.models.network import Network
 
 from .clips import Studio
 

@@ -11,9 +11,10 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ownflow.agent import CATALOGUE, Agent, Tuning, engines, pick_device
-from ownflow.agent.appearance import IDLE
-from ownflow.agent.network import Network
+from ownflow.agent import CATALOGUE, Agent, Tuning, pick_device
+from ownflow.agent.models.appearance import IDLE
+from ownflow.agent.models.network import Network
+from ownflow.agent.runtime import engines
 from ownflow.agent.scenes import Cutouts, Tabletop
 from ownflow.agent.scenes.cutouts import pattern
 
@@ -146,8 +147,8 @@ def test_the_taped_step_gives_the_numbers_of_the_plain_one_as_weights_and_settin
 
     (tapes, taped, learned), (no_tapes, plain, learned_plainly) = run([]), run(["call", "infer"])
     assert not no_tapes
-    assert tapes["_learn"] == 8  # Four levels, of rehearsed and of real scenes.
-    assert (tapes["see"], tapes["compare"], tapes["recognise"]) == (1, 2, 2)
+    assert tapes["_learn"] == 8  # Four levels, of augmented and of real scenes.
+    assert (tapes["estimate_motion"], tapes["compare"], tapes["recognise"]) == (1, 2, 2)
     torch.testing.assert_close(learned, learned_plainly, rtol=0, atol=0)
     for name in CATALOGUE:
         np.testing.assert_array_equal(taped[name], plain[name], name)
@@ -180,8 +181,8 @@ def test_the_forecast_does_not_learn_from_a_frame_that_came_late():
     agent = Agent("cpu", engine=engines.Engine(torch.device("cpu")))
     for number in (0, 1, 2, 3, 4, 5, 7, 8, 9, 10):
         agent.step(slid(number), time=number / 30)
-    paces = {tuple(glimpse["pace"].round()) for glimpse in agent._learner.experience.glimpses}
-    assert paces == {(1, 1), (2, 1)}
+    intervals = {tuple(crop["pace"].round()) for crop in agent._learner.experience.crops}
+    assert intervals == {(1, 1), (2, 1)}
 
 
 def test_a_repeated_frame_has_no_flow_and_keeps_the_forecast_until_the_scene_is_at_rest():

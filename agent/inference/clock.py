@@ -1,0 +1,21 @@
+"""Frame times, as multiples of the usual interval."""
+
+from collections import deque
+from statistics import median_low
+
+_JITTER = 1.12  # Intervals this close to the usual one are the clock's fault, not the camera's.
+
+
+class Clock:
+    def __init__(self) -> None:
+        self._intervals: deque[float] = deque(maxlen=31)
+        self._last: float | None = None
+
+    def interval(self, time: float | None, *, follows: bool) -> float:
+        """The time since the last frame, in usual steps. It is 1 when the times are missing or make no sense."""
+        last, self._last = self._last, time
+        if not follows or time is None or last is None or time <= last:
+            return 1.0
+        self._intervals.append(time - last)
+        interval = (time - last) / median_low(self._intervals)
+        return 1.0 if 1 / _JITTER < interval < _JITTER else min(max(interval, 0.25), 8.0)

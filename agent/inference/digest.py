@@ -1,0 +1,76 @@
+"""The little that the host needs of each frame, gathered on the device so that it comes back in a few copies."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..ops import blur, length
+from ..runtime.downloads import download, to_bytes
+from .cropping import DeviceCrop
+from .motion import MotionState
+from .things import Things
+
+SUMMARY = ("age", "miss", "copy_miss", "surprise", "feature_rank", "camera_speed")
+
+
+class Digest(NamedTuple):
+    summary: Tensor  # SUMMARY
+    thumbnail: Tensor
+    maps: Tensor  # The channels of `Maps`.
+
+
+class Maps(NamedTuple):
+    """As in `Things`, with the history of all parts together."""
+
+    drift: np.ndarray
+    stir: np.ndarray
+    ground: np.ndarray
+    travel: np.ndarray
+    history: np.ndarray
+
+
+def feature_rank(features: Tensor) -> Tensor:
+    """How many directions the features use: (Σλ)² / Σλ² over the eigenvalues of their second moments."""
+    cells = features[0, :, ::2, ::2].flatten(1)
+    moments = (cells @ (cells.T / cells.shape[1])).float()
+    return moments.diagonal().sum().square() / (moments.square().sum() + 1e-12)
+
+
+def make_digest(motion: MotionState, misses: Tensor, surprise: Tensor, things: Things) -> Digest:
+    summary = [
+        motion.age,
+        *(misses.mean((0, 2, 3)) / 3),
+        blur(surprise, 2).amax(),
+        feature_rank(things.features),
+        length(motion.camera).mean() * (things.drift.shape[-1] / motion.camera.shape[-1]),
+    ]
+    maps = torch.cat([things.drift, things.stir, things.ground, things.travel, things.history.amax(0, True)], 1)
+    return Digest(torch.stack(summary), things.thumbnail[0], maps[0])
+
+
+class HostDigest:
+    """A frame's digest and crop on their way to the host. Reading one waits for it."""
+
+    def __init__(self, digest: Digest, crop: DeviceCrop) -> None:
+        self._arrays = download(*digest, *crop)
+
+    @cached_property
+    def summary(self) -> dict[str, float]:
+        return dict(zip(SUMMARY, self._arrays()[0].tolist(), strict=True))
+
+    @cached_property
+    def thumbnail(self) -> np.ndarray:
+        return to_bytes(self._arrays()[1])
+
+    @cached_property
+    def maps(self) -> Maps:
+        maps = self._arrays()[2].copy()  # A `Moment` keeps it, and may outlive many downloads.
+        return Maps(maps[:2], maps[2], maps[3] > 0, maps[4:6], maps[6:])
+
+    @property
+    def crop(self) -> tuple[np.ndarray, np.ndarray]:
+        *_, pictures, cells = self._arrays()
+        return pictures, cells

@@ -1,0 +1,77 @@
+"""Motion, from a new picture and the last step's."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from ..catalogue import GROUP_CHANNELS, GROUP_STRIDES
+from ..models.encoder import Encoding
+from ..models.network import Network
+from ..models.predictor import Pictures, update_backdrop
+from ..ops import in_frame, length, shrink, warp, weighted_mean
+from ..ops.affine import affine_field
+
+
+class MotionState(NamedTuple):
+    """Velocities are in pixels per usual step, on the stride-4 grid."""
+
+    encoding: Encoding
+    before: Tensor  # The previous picture.
+    pictures: Pictures
+    age: Tensor  # Frames since the last cut, this one included, up to 3.
+    flow: Tensor  # As measured: pixels since the previous frame, however long ago that was.
+    flows: list[Tensor]  # Each group's, in cells.
+    velocity: Tensor
+    camera: Tensor
+    changes: Tensor  # The velocity's last two changes along the path.
+
+
+def blank_motion(height: int, width: int, device: torch.device) -> MotionState:
+    def zeros(channels: int, stride: int = 4) -> Tensor:
+        return torch.zeros(1, channels, height // stride, width // stride, device=device)
+
+    picture, pair = zeros(3, 1), zeros(2)
+    groups = [zeros(*shape) for shape in zip(GROUP_CHANNELS, GROUP_STRIDES, strict=True)]
+    return MotionState(
+        encoding=Encoding(zeros(3, 2), zeros(1, 1), [], groups),
+        before=picture,
+        pictures=Pictures(picture, picture, picture),
+        age=pair.new_zeros(()),
+        flow=zeros(2, 1),
+        flows=[zeros(2, stride) for stride in GROUP_STRIDES],
+        velocity=pair,
+        camera=pair,
+        changes=zeros(4),
+    )
+
+
+def _continues(now: Tensor, aligned: Tensor, travel: Tensor) -> Tensor:
+    """0 at a scene cut: when the light jumps, or the best alignment leaves much of the picture unexplained."""
+    now, aligned, framed = shrink(now, 4), shrink(aligned, 4), in_frame(travel / 4)
+    level, past_level = (weighted_mean(x, framed) + 0.01 for x in (now, aligned))
+    unexplained = length(now - aligned * (level / past_level)) > 0.12 * level + 0.05
+    return ((weighted_mean(unexplained, framed) < 0.55) & ((level / past_level).log().abs() < 0.7)).float()
+
+
+def estimate_motion(
+    network: Network, last: MotionState, picture: Tensor, interval: Tensor, differs: Tensor
+) -> MotionState:
+    """`interval` is the time since the last frame in usual steps. `differs` is 0 for an exact copy of that frame."""
+    encoding = network.encoder(picture)
+    motion = network.velocities(encoding, last.encoding)
+    aligned, travel = warp(last.pictures.now, motion.fine.flow), shrink(motion.fine.flow, 4)
+    keep = _continues(picture, aligned, travel) * last.age.clamp(max=1)
+    moves = keep * differs
+    travel, aligned = travel * moves, torch.lerp(picture, aligned, moves)
+
+    velocity, camera = travel / interval, affine_field(motion.camera * (moves / interval), travel)
+    previous, last_change = warp(torch.cat([last.velocity, last.changes[:, :2]], 1), travel / 4).split(2, 1)
+    age = (last.age * keep + 1).clamp(max=3)
+    settled = (age == 3).float()
+    change = (velocity - previous) * (settled / interval.clamp(min=1))
+    pictures = Pictures(picture, aligned, update_backdrop(last.pictures.backdrop, picture, velocity, keep))
+    changes = torch.cat([change, last_change * settled], 1)
+    flow, *flows = (v * moves for v in (motion.fine.flow, *motion.groups))
+    encoding = encoding._replace(context=[])  # The encoder's activations are large, and nothing later reads them.
+    return MotionState(encoding, last.pictures.now, pictures, age, flow, flows, velocity, camera, changes)

@@ -1,0 +1,1 @@
+"""The terms of the objective, each citing its equation."""

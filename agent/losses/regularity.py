@@ -1,0 +1,24 @@
+"""Eqs. 6 and 20: E, which keeps velocities and features smooth."""
+
+from torch import Tensor
+
+from ..ops import energy, length
+
+LAMBDA_PHI, LAMBDA_GRADIENT = 1e-3, 1e-3
+
+
+def _differences(field: Tensor) -> tuple[Tensor, Tensor]:
+    return field.diff(dim=3), field.diff(dim=2)
+
+
+def roughness(field: Tensor) -> Tensor:
+    """The mean of |∇f|². Of a velocity, this is Horn and Schunck's term, Eq. 6."""
+    across, down = _differences(field)
+    return energy(across).mean() + energy(down).mean()
+
+
+def regularity(velocity: Tensor, group: Tensor) -> Tensor:
+    """E for one group (Eq. 20). |∇v| is not squared, so that a motion border costs no more sharp than blurred."""
+    across, down = _differences(velocity)
+    smoothness = length(across, 0.02).mean() + length(down, 0.02).mean()
+    return (smoothness + LAMBDA_PHI * energy(group).mean() + LAMBDA_GRADIENT * roughness(group)) / 2

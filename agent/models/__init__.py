@@ -1,0 +1,1 @@
+"""The networks, and the functions that prepare and read their tensors."""

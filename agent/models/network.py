@@ -1,0 +1,62 @@
+"""All the weights, and the configuration that a checkpoint stores with them."""
+
+from copy import deepcopy
+from importlib.resources import files
+from typing import Any, NamedTuple, Self
+
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+
+from ..catalogue import FEATURES, GROUP_CHANNELS, PARTS, ROLES
+from . import appearance, encoder, predictor, velocity
+from .inertia import Inertia
+
+MAX_LABELS = 32
+
+CONFIGURATION: dict[str, Any] = {
+    "design": 3,
+    "encoder": list(encoder.WIDTHS),
+    "groups": list(GROUP_CHANNELS),
+    "velocities": list(velocity.HIDDEN),
+    "predictor": predictor.WIDTH,
+    "appearance": list(appearance.WIDTHS),
+    "features": FEATURES,
+    "parts": PARTS,
+    "roles": len(ROLES),
+    "labels": MAX_LABELS,
+}
+
+
+class Network(nn.Module):
+    maturity: Tensor
+
+    def __init__(self, seed: int = 0) -> None:
+        super().__init__()
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed)
+            self.encoder = encoder.Encoder()
+            self.velocities = velocity.Velocities()
+            self.inertia = Inertia()
+            self.predictor = predictor.Predictor()
+            self.appearance = appearance.Appearance()
+            self.meanings = appearance.Meanings()
+        # Row k − 1 reads label k out of `features`, `roles` and a constant.
+        self.read_out = nn.ParameterList([torch.zeros(MAX_LABELS, FEATURES + len(ROLES) + 1)])
+        self.register_buffer("maturity", torch.zeros(()))  # Live steps' worth of training that the flow has had.
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def load_start_weights(self) -> None:
+        stored = files("ownflow.agent").joinpath("start.safetensors").read_bytes()
+        self.load_state_dict(self.state_dict() | safetensors.torch.load(stored))
+
+
+class Networks(NamedTuple):
+    published: Network  # Computes the fields. It is the student's running average.
+    student: Network
+
+    @classmethod
+    def starting_from(cls, network: Network) -> Self:
+        # The live step leaves these nine weights alone: their gradient would cost a tenth of the update.
+        network.encoder.detail.requires_grad_(False)
+        return cls(network, deepcopy(network))

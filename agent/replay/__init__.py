@@ -1,0 +1,1 @@
+"""What is remembered, and how samples are made of it."""

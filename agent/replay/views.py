@@ -1,0 +1,118 @@
+"""Views: whole frames at the appearance network's scale with their movers, from which things are learned.
+
+A record holds two `pictures` (now, before), the `travel` between them, the `movers` with their `tracks`, their
+`names` and which are `moving`, where those masks are `known`, and the interaction `history`. A name is a label's
+index, UNNAMED or BACKGROUND.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..checkpoint import Arrays
+from ..tracking.regions import MOVERS
+from ..tracking.tracker import NO_TRACK
+
+UNNAMED, BACKGROUND = 0, -1
+WINDOW = 48  # Cells on a side of the parts of views that a step learns from.
+SHIFT = 10  # Cells by which the windows of two consecutive pictures may differ.
+
+
+class Windows(NamedTuple):
+    """A batch of windows on records."""
+
+    pictures: Tensor
+    light: Tensor  # A gain for each picture and colour, so that features come to ignore the light.
+    movers: Tensor
+    known: Tensor
+    history: Tensor
+    names: Tensor
+    moving: Tensor
+    witnessed: Tensor  # 0 for a clicked frame, whose history is not known.
+    travel: Tensor | None  # If given, the second window shows the frame before the first's.
+
+
+def layout(rows: int, columns: int) -> dict[str, tuple[str, tuple[int, ...]]]:
+    masks = {name: ("uint8", (n, rows, columns)) for name, n in (("movers", MOVERS), ("known", 1), ("history", 3))}
+    return masks | {
+        "pictures": ("uint8", (2, 3, 2 * rows, 2 * columns)),
+        "travel": ("float16", (2, rows, columns)),
+        "names": ("int16", (MOVERS,)),
+        "tracks": ("int64", (MOVERS,)),
+        "moving": ("bool", (MOVERS,)),
+    }
+
+
+def make_view(
+    pictures: np.ndarray,
+    movers: np.ndarray,
+    *,
+    names: np.ndarray | int = UNNAMED,
+    tracks: np.ndarray | int = NO_TRACK,
+    moving: np.ndarray | bool = True,
+    travel: np.ndarray | float = 0,
+    history: np.ndarray | float = 0,
+    known: np.ndarray | float = 1,
+) -> Arrays:
+    """`pictures` is uint8, and the masks run from 0 to 1."""
+    masks = {"movers": movers, "known": known, "history": history}
+    values: dict[str, np.ndarray | float] = {name: np.rint(np.multiply(mask, 255.0)) for name, mask in masks.items()}
+    values |= {"pictures": pictures, "travel": travel, "names": names, "tracks": tracks, "moving": moving}
+    shapes = layout(*movers.shape[1:]).items()
+    return {name: np.broadcast_to(values[name], shape).astype(dtype, order="C") for name, (dtype, shape) in shapes}
+
+
+def _corner(movers: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Of a window that holds a random cell of one mover: most often the first, which is the largest in motion."""
+    present, size = np.flatnonzero(movers.any((1, 2))), np.array(movers.shape[1:])
+    focus = size // 2
+    if len(present):
+        cells = np.flatnonzero(movers[present[0] if rng.random() < 0.4 else present[rng.integers(len(present))]])
+        focus = np.array(divmod(cells[rng.integers(len(cells))], size[1]))
+    low, high = np.minimum(size - WINDOW, 0) - 4, np.maximum(size - WINDOW, 0) + 4
+    return rng.integers(np.clip(focus + 12 - WINDOW, low, high), np.clip(focus - 12, low, high), endpoint=True)
+
+
+def _window(array: np.ndarray, corner: np.ndarray, scale: int = 1) -> np.ndarray:
+    """Beyond the frame, the border repeats."""
+    for axis, start in zip((-2, -1), corner.tolist(), strict=True):
+        array = array.take(np.arange(start * scale, (start + WINDOW) * scale), axis, mode="clip")
+    return array
+
+
+def _open(record: Arrays, corner: np.ndarray) -> list[np.ndarray]:
+    cells = corner[:, None] + np.arange(WINDOW)
+    rows, columns = (cells >= 0) & (cells < np.array(record["known"].shape[1:])[:, None])
+    masks = (_window(record[name], corner) * (rows[:, None] & columns) for name in ("movers", "known", "history"))
+    witnessed = np.full((1, 1, 1), record["travel"].any(), np.float32)
+    return [
+        _window(record["pictures"][0], corner, 2),
+        *masks,
+        record["names"].astype(np.int64),
+        record["moving"],
+        witnessed,
+    ]
+
+
+def _batch(windows: list[list[np.ndarray]], travel: np.ndarray | None, rng: np.random.Generator) -> Windows:
+    pictures, *others = (torch.from_numpy(np.stack(part)) for part in zip(*windows, strict=True))
+    count = len(windows)
+    light = torch.from_numpy(np.exp(rng.normal(0, 0.08, (count, 1, 1, 1)) + rng.normal(0, 0.02, (count, 3, 1, 1))))
+    return Windows._make([pictures, light.float(), *others, None if travel is None else torch.from_numpy(travel)])
+
+
+def open_views(records: Sequence[Arrays], rng: np.random.Generator) -> Windows:
+    """One window on each record."""
+    return _batch([_open(record, _corner(record["movers"], rng)) for record in records], None, rng)
+
+
+def open_pair(record: Arrays, rng: np.random.Generator) -> Windows:
+    """Windows on both pictures of a record. They differ, so that no feature can be conjugate by coding position."""
+    corner, shift = _corner(record["movers"], rng), rng.integers(-SHIFT, SHIFT, 2, endpoint=True)
+    now = _open(record, corner)
+    before = [_window(record["pictures"][1], corner + shift, 2), *map(np.zeros_like, now[1:])]
+    travel = _window(record["travel"], corner)[None] + shift[::-1, None, None].astype(np.float32)
+    return _batch([now, before], travel, rng)

@@ -1,0 +1,1 @@
+"""Clicks, labels and outlines."""

@@ -1,0 +1,1 @@
+"""From motion to things: regions, tracks and contacts."""

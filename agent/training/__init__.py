@@ -1,0 +1,1 @@
+"""The objective, the schedule and the optimiser."""

@@ -1,0 +1,203 @@
+"""Teaching by clicks, and what survives in a checkpoint."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import safetensors.numpy
+
+from ownflow.agent import Agent, Checkpoint, CheckpointError
+
+WIDTH, HEIGHT = 160, 120
+TABLE = np.random.default_rng(0).normal((120, 110, 90), 6, (HEIGHT, WIDTH, 3)).astype(np.uint8)
+CHECKS = (np.indices((30, 30)) // 5).sum(0)[..., None] % 2
+
+
+def scene(x):
+    """A red square at x, and a blue one that rests. Returns the frame and the red one's mask."""
+    frame, mask = TABLE.copy(), np.zeros((HEIGHT, WIDTH), bool)
+    frame[20:50, x : x + 30], mask[20:50, x : x + 30] = (220, 40, 40) + 25 * CHECKS, True
+    frame[75:105, 100:130] = (30, 60, 200) + 25 * CHECKS
+    return frame, mask
+
+
+def overlap(fields, mask, index=1):
+    found = fields["labels"] == index
+    return (found & mask).sum() / (found | mask).sum()
+
+
+@pytest.fixture(scope="module")
+def taught():
+    agent = Agent("cpu")
+    for x in range(10, 40, 3):
+        agent.step(scene(x)[0])
+    agent.teach("red", x + 15, 35)
+    agent.teach("blue", 115, 90)
+    agent.ignored = [(0, 0.95, 0.05, 1)]
+    agent.tuning = replace(agent.tuning, lambda_r=2.0)
+    for x in range(40, 70, 3):
+        agent.step(scene(x)[0])
+    return agent.checkpoint()
+
+
+@pytest.fixture
+def agent(taught):
+    agent = Agent.restore(taught, "cpu")
+    agent.step(scene(100)[0], learn=False)
+    return agent
+
+
+def test_one_click_outlines_a_moving_thing_on_the_next_frame_without_learning():
+    agent = Agent("cpu")
+    for x in (10, 13):
+        agent.step(scene(x)[0], learn=False)
+    agent.teach("red", 28, 35)
+    assert agent.labels == ["background", "red"]
+    assert overlap(agent.step(scene(16)[0], learn=False), scene(16)[1]) > 0.75
+
+
+def test_objects_report_box_centre_and_velocity(agent):
+    objects = {found["label"]: found for found in agent.step(scene(104)[0], learn=False).objects}
+    np.testing.assert_allclose(objects["red"]["box"], (104, 20, 134, 50), atol=4)
+    np.testing.assert_allclose(objects["red"]["velocity"], (4, 0), atol=0.3)
+    np.testing.assert_allclose(objects["blue"]["centre"], (115, 90), atol=4)
+
+
+def test_a_late_click_refers_to_the_frame_that_was_seen():
+    agent = Agent("cpu")
+    agent.step(scene(7)[0], learn=False)
+    seen = agent.step(scene(10)[0], learn=False).moment
+    for x in (30, 50):
+        agent.step(scene(x)[0], learn=False)
+    agent.teach("red", 25, 35, moment=seen)  # By now that point shows the table.
+    assert overlap(agent.step(scene(53)[0], learn=False), scene(53)[1]) > 0.7
+
+
+def test_a_late_click_names_the_thing_for_as_long_as_it_is_followed():
+    agent = Agent("cpu")
+    seen = [agent.step(scene(x)[0]).moment for x in range(10, 40, 3)][5]
+    agent.teach("red", 40, 35, moment=seen)
+    for x in range(40, 70, 3):
+        agent.step(scene(x)[0])
+    labelled_views = [record for key, record in agent.checkpoint().records.items() if key.startswith("sighting")]
+    lefts = [4 * np.nonzero(view["movers"][view["names"] == 1])[2].min() / 2 for view in labelled_views]
+    assert min(lefts) < 25 < 55 < max(lefts)
+
+
+def test_a_click_on_a_frame_of_an_earlier_size_teaches():
+    agent = Agent("cpu")
+    seen = agent.step(np.tile(scene(10)[0], (2, 1, 1))).moment
+    agent.step(scene(10)[0])
+    agent.teach("corner", WIDTH - 1, 2 * HEIGHT - 1, moment=seen)
+    assert [agent.step(scene(x)[0])["labels"].any() for x in (13, 16, 19)] == [True] * 3
+
+
+def test_labels_survive_a_change_of_size(agent):
+    frame, mask = (array.repeat(3, 0).repeat(3, 1) for array in scene(80))
+    assert overlap(agent.step(frame, learn=False), mask) > 0.7
+
+
+def test_a_click_on_background_corrects_and_undo_takes_it_back(agent):
+    def blue():
+        return (agent.step(scene(100)[0], learn=False)["labels"][75:105, 100:130] == 2).mean()
+
+    assert blue() > 0.7
+    agent.teach("background", 115, 90)
+    assert blue() < 0.2
+    agent.undo()
+    assert blue() > 0.7
+
+
+def test_things_learn_in_every_second_step_and_in_every_one_just_after_a_click(agent):
+    def updates():
+        for x in range(13, 37, 3):
+            before = agent._learner._networks.student.appearance.stem.weight.clone()
+            agent.step(scene(x)[0])
+            yield not before.equal(agent._learner._networks.student.appearance.stem.weight)
+
+    assert sum(updates()) == 4
+    agent.teach("red", 49, 35)
+    assert sum(updates()) == 8
+
+
+def test_removing_a_label_renumbers_no_other(agent):
+    agent.forget("red")
+    assert agent.labels == ["background", None, "blue"]
+    assert set(np.unique(agent.step(scene(103)[0])["labels"])) == {0, 2}
+    agent.undo()
+    assert (agent.labels, agent.clicks) == (["background"], [])
+    assert not any(key.startswith(("lesson", "sighting")) for key in agent.checkpoint().records)
+
+
+@pytest.mark.parametrize(
+    ("click", "cause"),
+    [
+        (("cup", WIDTH, 5), "inside the 160×120"),
+        (("cup", 5, float("nan")), "inside"),
+        (("  ", 5, 5), "printable"),
+        (("a\nb", 5, 5), "printable"),
+        (("x" * 65, 5, 5), "1 to 64"),
+        (("cup", 5, 5, "smell"), "smell"),
+    ],
+)
+def test_a_bad_click_changes_nothing(agent, click, cause):
+    before = agent.checkpoint().to_bytes()
+    with pytest.raises(ValueError, match=cause):
+        agent.teach(*click)
+    assert agent.checkpoint().to_bytes() == before
+
+
+def test_teaching_needs_a_frame_and_undoing_a_click():
+    with pytest.raises(ValueError, match="no frame"):
+        Agent("cpu").teach("cup", 1, 1)
+    with pytest.raises(ValueError, match="no click"):
+        Agent("cpu").undo()
+
+
+def test_a_saved_agent_comes_back_whole(agent, taught, tmp_path):
+    agent.save(tmp_path / "agent.safetensors")
+    loaded = Agent.load(tmp_path / "agent.safetensors", "cpu")
+    assert loaded.checkpoint().to_bytes() == taught.to_bytes()
+    assert (loaded.steps, loaded.labels, loaded.tuning.lambda_r) == (20, ["background", "red", "blue"], 2)
+    agent.cut()
+    for x in (50, 53):
+        ours, theirs = (each.step(scene(x)[0], learn=False) for each in (agent, loaded))
+    assert all(np.array_equal(ours[name], theirs[name]) for name in ours)
+    assert loaded.step(scene(56)[0]).objects
+
+
+def test_weights_alone_hold_no_picture_or_name(taught):
+    data = taught.weights_only().to_bytes()
+    assert b"blue" not in data
+    assert all(name == "ownflow" or name.startswith("weights/") for name in safetensors.numpy.load(data))
+    assert Agent.restore(Checkpoint.from_bytes(data), "cpu").step(scene(0)[0])["labels"].max() == 0
+
+
+def test_other_weights_take_over_the_labels(taught):
+    agent = Agent.restore(replace(Agent("cpu").checkpoint(), given=taught.given, records=taught.records), "cpu")
+    assert overlap(agent.step(scene(80)[0], learn=False), scene(80)[1]) > 0.7
+
+
+def spoil(arrays, **changes):
+    return dict(arrays) | changes
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda c: c.to_bytes()[:-100], "not a readable safetensors"),
+        (lambda c: safetensors.numpy.save({"x": np.zeros(1)}), "not an ownflow checkpoint"),
+        (lambda c: c.to_bytes().replace(b'{"format": 1', b'{"format": 9'), "format 9"),
+        (lambda c: replace(c, weights=spoil(c.weights, maturity=np.float32("nan"))).to_bytes(), "not finite"),
+        (
+            lambda c: replace(c, weights=spoil(c.weights, maturity=np.zeros(3, "f"))).to_bytes(),
+            "does not fit",
+        ),
+        (lambda c: replace(c, meta=spoil(c.meta, network={})).to_bytes(), "another network"),
+        (lambda c: replace(c, given=spoil(c.given, labels=["background", "pen"])).to_bytes(), "not those of"),
+        (lambda c: replace(c, records={}).to_bytes(), "damaged"),
+    ],
+)
+def test_a_bad_checkpoint_is_refused_with_its_cause(taught, damage, cause):
+    with pytest.raises(CheckpointError, match=cause):
+        Agent.restore(Checkpoint.from_bytes(damage(taught)), "cpu")
