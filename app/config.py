@@ -177,7 +177,7 @@ def load_settings(options: Mapping[str, Any], config: Path | None) -> Settings:
         raise UserError(f"bad OWNFLOW_* variable: {error}") from None
 
 
-def _read(config: Path) -> dict[str, Any]:
+def read_toml(config: Path) -> dict[str, Any]:
     try:
         table = tomllib.loads(text := config.read_text("utf-8-sig"))
     except OSError as error:
@@ -186,7 +186,11 @@ def _read(config: Path) -> dict[str, Any]:
         raise UserError(f"{config} is not UTF-8 text; save it as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
         raise UserError(f"{config} is not valid TOML: {error}{_culprit(text, error)}") from None
-    table = {key.replace("-", "_"): value for key, value in table.items()}
+    return {key.replace("-", "_"): value for key, value in table.items()}
+
+
+def _read(config: Path) -> dict[str, Any]:
+    table = read_toml(config)
     for key in table.keys() - Settings.model_fields.keys():
         close = difflib.get_close_matches(key.lower(), Settings.model_fields, 1)
         raise UserError(f"{config}: there is no setting {key!r}" + "".join(f"; is it {c!r}?" for c in close))

@@ -19,6 +19,7 @@ from ..streams.registry import Registry
 from . import checkpoints, fields, metrics, session, sockets, streams, teaching
 from .access import Sites, Tokens
 from .common import PROBLEMS, refusal
+from .conversation import Seats
 from .guard import PREFIX, Guard
 
 _DESCRIPTION = f"""
@@ -59,7 +60,7 @@ def create_app(registry: Registry, tokens: Tokens, sites: Sites, max_clients: in
             ClientDisconnect: _nobody_listens,
         },
     )
-    app.state.registry, app.state.tokens, app.state.seats = registry, tokens, sockets.Seats(max_clients)
+    app.state.registry, app.state.tokens, app.state.seats = registry, tokens, Seats(max_clients)
     bearer = [Depends(HTTPBearer(auto_error=False))]  # For the reference's sign-in button; `Guard` decides.
     for module in (fields, streams, teaching, checkpoints, session):
         app.include_router(module.router, prefix=PREFIX, responses=PROBLEMS, dependencies=bearer)

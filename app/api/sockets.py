@@ -2,11 +2,9 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Coroutine, Iterator
-from contextlib import contextmanager, suppress
-from typing import Any
+from contextlib import suppress
 
-from fastapi import APIRouter, WebSocket, WebSocketDisconnect
+from fastapi import APIRouter, WebSocket
 from pydantic import ValidationError
 
 from .. import limits
@@ -14,33 +12,13 @@ from ..errors import Conflict, NotFound, UserError, explain
 from ..streams.feed import Feed, Subscription
 from ..streams.stream import Stream
 from ..worker import products
-from .common import Body, Streams, status_of
+from .common import Body, Streams
+from .conversation import converse, first_of, receive
 from .fields import DEFAULT_FIELDS
 
 router = APIRouter(prefix="/streams/{name}")
 
 _WINDOW = 2
-_REASON_BYTES = 123  # All that a close frame can carry.
-
-
-class Full(UserError):
-    """No room for another client."""
-
-
-class Seats:
-    def __init__(self, count: int) -> None:
-        self._count = count
-        self._taken = 0
-
-    @contextmanager
-    def take(self) -> Iterator[None]:
-        if self._taken >= self._count:
-            raise Full(f"the server has its limit of {self._count} clients; raise max_clients")
-        self._taken += 1
-        try:
-            yield
-        finally:
-            self._taken -= 1
 
 
 class ClientMessage(Body):
@@ -71,7 +49,7 @@ class Subscriber:
 
     async def listen(self) -> None:
         while True:
-            word = _parse(await _receive(self._socket))
+            word = _parse(await receive(self._socket))
             if word.fields is not None:
                 self._feed.change(self._subscription, products.checked(word.fields))
             if word.ack is not None:
@@ -88,16 +66,16 @@ async def subscribe(socket: WebSocket, name: str, streams: Streams) -> None:
         paced = socket.query_params.get("ack", "0") not in ("0", "false")
         with stream.feed.subscribe(names) as subscription:
             subscriber = Subscriber(socket, stream.feed, subscription, paced)
-            await _first_of(subscriber.send(), subscriber.listen(), _removal(stream))
+            await first_of(subscriber.send(), subscriber.listen(), _removal(stream))
 
-    await _converse(socket, serve())
+    await converse(socket, serve())
 
 
 @router.websocket("/camera")
 async def camera(socket: WebSocket, name: str, streams: Streams) -> None:
     async def take_frames(stream: Stream) -> None:
         while True:
-            jpeg = await _receive(socket)
+            jpeg = await receive(socket)
             if not isinstance(jpeg, bytes):
                 raise UserError("expected a JPEG as a binary message, got text")
             with suppress(Conflict):  # The worker is starting; a later frame will do.
@@ -107,50 +85,14 @@ async def camera(socket: WebSocket, name: str, streams: Streams) -> None:
     async def serve() -> None:
         stream = streams.get(name)
         with stream.camera():
-            await _first_of(take_frames(stream), _removal(stream))
+            await first_of(take_frames(stream), _removal(stream))
 
-    await _converse(socket, serve())
-
-
-async def _converse(socket: WebSocket, conversation: Coroutine[Any, Any, None]) -> None:
-    """A refusal closes the socket with 4000 plus its HTTP status, and says why."""
-    try:
-        await socket.accept()
-        with socket.app.state.seats.take():
-            await conversation
-    except WebSocketDisconnect:
-        pass
-    except UserError as error:
-        code = 4429 if isinstance(error, Full) else 4400 if status_of(error) == 422 else 4000 + status_of(error)
-        reason = str(error).encode(errors="replace")[:_REASON_BYTES].decode(errors="ignore")
-        with suppress(TimeoutError, WebSocketDisconnect):
-            await asyncio.wait_for(socket.close(code, reason), 1)
-    finally:
-        conversation.close()
-
-
-async def _first_of(*jobs: Coroutine[Any, Any, None]) -> None:
-    tasks = [asyncio.create_task(job) for job in jobs]
-    try:
-        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-    finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
-    done.pop().result()
+    await converse(socket, serve())
 
 
 async def _removal(stream: Stream) -> None:
     await stream.ended.wait()
     raise NotFound(f"the stream {stream.name} has ended")
-
-
-async def _receive(socket: WebSocket) -> str | bytes:
-    message = await socket.receive()
-    if message["type"] == "websocket.disconnect":
-        raise WebSocketDisconnect
-    data: str | bytes = message["text"] if message.get("bytes") is None else message["bytes"]
-    return data
 
 
 def _parse(text: str | bytes) -> ClientMessage:

@@ -48,7 +48,7 @@ class Stream:
         try:
             if self._supervisor.ready:
                 await asyncio.wait_for(self._checkpointer.save(self._supervisor.worker()), _LAST_SAVE_SECONDS)
-        except (TimeoutError, UserError):
+        except TimeoutError, UserError:
             log.warning("%s: could not take a last checkpoint; the one before it stands", self.name)
         self._task.cancel()
         await asyncio.wait([self._task])

@@ -62,7 +62,7 @@ class ProcessLink:
     async def receive(self) -> Message:
         try:
             return await asyncio.wrap_future(self._receiving.submit(self._pipe.receive))
-        except (EOFError, OSError):
+        except EOFError, OSError:
             await asyncio.wrap_future(self._receiving.submit(self._process.join, 1))
             raise WorkerLost(_describe_exit(self._process.exitcode)) from None
 

@@ -22,7 +22,7 @@ class Result:
     seq: int
     captured_at: float
     dt: float
-    fields: "Fields"
+    fields: Fields
     gauges: Gauges
     _made: dict[str, np.ndarray] = field(default_factory=dict)
 

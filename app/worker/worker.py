@@ -137,7 +137,7 @@ class Worker:
     def _next_request(self) -> Request:
         try:
             return self._receive()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             raise _ServerGone from None
 
     def _send(self, event: Message) -> None:
