@@ -1,0 +1,1 @@
+"""Sends the journal of events to an MQTT broker and to a webhook."""

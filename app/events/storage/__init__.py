@@ -1,0 +1,1 @@
+"""Events on disk: rows in SQLite, and pictures as files beside it."""
