@@ -14,7 +14,7 @@ from ..events.event import Event, picture_names
 from ..events.service import Events
 from ..events.storage import queries
 from .common import binary
-from .sockets import converse, first_of, receive
+from .conversation import converse, first_of, receive
 
 router = APIRouter(prefix="/events", tags=["events"])
 socket_router = APIRouter(prefix="/events")

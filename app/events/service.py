@@ -1,7 +1,6 @@
 """The server's part in events: all its streams, the store, and delivery."""
 
 import asyncio
-import itertools
 import logging
 import time
 from collections.abc import Callable, Coroutine
@@ -62,6 +61,7 @@ class Events:
             task.cancel()
         if self._tasks:
             await asyncio.wait(self._tasks, timeout=_STOP_SECONDS)
+        await self.store.close()
 
     def add(self, name: str, *, browser: bool = False) -> StreamEvents:
         stream = StreamEvents(name, self._settings.for_worker(), self.store, self._intake, browser=browser)
@@ -69,14 +69,15 @@ class Events:
         self._spawn(self._load(stream))
         return stream
 
-    async def remove(self, name: str, *, forget: bool = True) -> None:
-        """To `forget` a stream deletes its events, pictures, counts and zones."""
+    async def remove(self, name: str, *, returns: bool = False) -> None:
+        """Deletes its events and their pictures. Its zones, counts and marks go too, unless it `returns`."""
         self.streams.pop(name).close()
         self.store.notify()
-        if forget:
-            self._intake.drop(name)
-            while await self.store.write(Writer.forget, name):
-                pass
+        self._intake.drop(name)
+        while await self.store.write(Writer.discard, "subject IN (SELECT id FROM subjects WHERE stream = ?)", name):
+            pass
+        if not returns:
+            await self.store.write(Writer.forget, name)
 
     async def delete(self, event: int) -> None:
         await self.store.write(Writer.delete, event)
@@ -93,13 +94,14 @@ class Events:
         task.add_done_callback(self._tasks.discard)
 
     async def _load(self, stream: StreamEvents) -> None:
-        for attempt in itertools.count():
-            try:
-                return await stream.load()
-            except NotStored as error:
-                if not attempt:
-                    log.error("%s: has no zones for now, because %s", stream.name, error)
-                await asyncio.sleep(1)
+        try:
+            await stream.load()
+        except NotStored as error:
+            log.error("%s: has no zones for now, because %s", stream.name, error)
+        while not stream.loaded:
+            await asyncio.sleep(1)
+            with suppress(NotStored):
+                await stream.load()
 
     async def _tick(self) -> None:
         while True:

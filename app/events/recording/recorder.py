@@ -41,8 +41,9 @@ class Recorder:
         return [*clips, *self._cut(now), *updates]  # A clip goes first, so that it is there when the end is told.
 
     def finish(self) -> list[Filmed]:
-        """The clips that are under way, as far as they have got."""
-        return self._cut(math.inf)
+        """The clips that are under way, as far as they have got. What was filmed is then forgotten."""
+        clips, self._film = self._cut(math.inf), None
+        return clips
 
     @property
     def _reach(self) -> float:

@@ -61,6 +61,7 @@ class Intake:
         while True:
             while self._waiting:
                 await self._store_first()
+            self.problem = None
             self.drained.set()
             self._arrived.clear()
             await self._arrived.wait()

@@ -66,7 +66,12 @@ class Store:
                 await changed.wait()
 
     async def close(self) -> None:
-        await asyncio.wrap_future(self._thread.submit(lambda: self._writer and self._writer.db.close()))
+        def close() -> None:
+            if self._writer:
+                self._writer.db.close()
+            self._writer = None
+
+        await asyncio.wrap_future(self._thread.submit(close))
 
     def _open(self) -> Writer:
         if self._writer is None:

@@ -84,7 +84,7 @@ class Writer:
                 self.db.execute("DELETE FROM crossings WHERE (stream, time, zone, track) = (?, ?, ?, ?)", key)
 
     def discard(self, where: str, *values: Any) -> bool:
-        """Deletes a batch of the oldest events that meet a condition, and says whether more may be left."""
+        """Deletes a batch of the events that meet a condition, and says whether more may be left."""
         rows = self.db.execute(f"SELECT id FROM events WHERE {where} LIMIT {BATCH}", values).fetchall()
         with self.db:
             self._discard([row["id"] for row in rows])
@@ -97,14 +97,11 @@ class Writer:
                 self.pictures.remove(number)
                 self.db.execute("UPDATE events SET stills = 0, clip = 0 WHERE id = ?", (number,))
 
-    def forget(self, stream: str) -> bool:
-        """Deletes all that is stored of a stream, and says whether it must be called again."""
-        if self.discard("subject IN (SELECT id FROM subjects WHERE stream = ?)", stream):
-            return True
+    def forget(self, stream: str) -> None:
+        """Deletes what is stored of a stream that has no events left."""
         with self.db:
             for table in ("subjects", "crossings", "usual", "zones"):
                 self.db.execute(f"DELETE FROM {table} WHERE stream = ?", (stream,))
-        return False
 
     def set_zones(self, stream: str, zones: Sequence[Zone]) -> None:
         with self.db:
