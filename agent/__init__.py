@@ -3,30 +3,48 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from .catalogue import CATALOGUE, FieldSpec
+from .catalogue import CATALOGUE, FieldSpec, add_field
 from .checkpoint import Checkpoint, CheckpointError
+from .errors import CaptureFailed
+from .frames import hidden, region_slices
+from .plugins import load_plugins
+from .terms import TERMS, Term, add_loss
 from .tuning import Tuning
 
 if TYPE_CHECKING:
     from .agent import Agent
     from .cost import ceilings, step_cost
     from .fields import Fields
+    from .models.network import Network
+    from .replay.crops import Clip
     from .runtime.devices import pick_device
 
 __all__ = [
     "CATALOGUE",
+    "TERMS",
     "Agent",
+    "CaptureFailed",
     "Checkpoint",
     "CheckpointError",
+    "Clip",
     "FieldSpec",
     "Fields",
+    "Network",
+    "Term",
     "Tuning",
+    "add_field",
+    "add_loss",
     "ceilings",
+    "hidden",
+    "load_plugins",
     "pick_device",
+    "region_slices",
     "step_cost",
 ]
 
 _HOMES = {
+    "Network": ".models.network",
+    "Clip": ".replay.crops",
     "Agent": ".agent",
     "Fields": ".fields",
     "pick_device": ".runtime.devices",

@@ -12,7 +12,8 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-FORMAT = 1
+FORMAT = 2  # `migrations.py` brings earlier ones up to it.
+LARGEST_COUNT = 2**53  # Of steps: the last integer that every reader of JSON holds exactly.
 
 Arrays = Mapping[str, np.ndarray]
 
@@ -37,6 +38,12 @@ class Checkpoint:
     given: Mapping[str, Any] = field(default_factory=dict)
     records: Mapping[str, Arrays] = field(default_factory=dict)
 
+    @property
+    def steps(self) -> int:
+        if type(steps := self.meta.get("steps")) is not int or not 0 <= steps <= LARGEST_COUNT:
+            raise CheckpointError(f"the checkpoint's steps must be from 0 to {LARGEST_COUNT}, got {steps!r:.40}")
+        return steps
+
     def weights_only(self) -> Self:
         """Without pictures, labels or optimiser state: the form to share."""
         return replace(self, optimiser={}, given={}, records={})
@@ -60,11 +67,11 @@ class Checkpoint:
             version, meta, given = int(header["format"]), dict(header["meta"]), dict(header["given"])
         except (KeyError, TypeError, ValueError, OverflowError, RecursionError):
             raise CheckpointError("a safetensors file, but not an ownflow checkpoint") from None
-        if version != FORMAT:
-            raise CheckpointError(f"the checkpoint has format {version}; this release reads format {FORMAT}")
+        if not 1 <= version <= FORMAT:
+            raise CheckpointError(f"the checkpoint has format {version}; this release reads 1 to {FORMAT}")
         sections: dict[str, dict[str, np.ndarray]] = {}
         for key, array in arrays.items():
-            if array.dtype.kind == "f" and not np.isfinite(array).all():
+            if not key.startswith("records/") and not is_finite(array):  # A bad record costs only itself, later.
                 raise CheckpointError(f"{key!r} holds values that are not finite")
             section, _, name = key.rpartition("/")
             sections.setdefault(section, {})[name] = array
@@ -80,6 +87,10 @@ class Checkpoint:
             return cls.from_bytes(Path(path).read_bytes())
         except CheckpointError as error:
             raise CheckpointError(f"{path}: {error}") from None
+
+
+def is_finite(array: np.ndarray) -> bool:
+    return array.dtype.kind != "f" or bool(np.isfinite(array).all())
 
 
 def write_atomically(path: Path, data: bytes) -> None:

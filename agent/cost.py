@@ -4,18 +4,16 @@ from collections.abc import Callable
 from functools import partial
 from itertools import islice
 from time import perf_counter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
 from torch.utils.flop_counter import FlopCounterMode
 
 from .agent import Agent
-from .runtime.engines import Engine
+from .runtime.traffic import Traffic
 from .scenes import Tabletop
-from .training.flow_levels import LEVELS
+from .training.schedule import LEVELS
 
 
 class Cost(NamedTuple):
@@ -24,24 +22,12 @@ class Cost(NamedTuple):
     bytes: float  # Read and written, with no two operations fused.
 
 
-class _Traffic(TorchDispatchMode):
-    operations = bytes = 0
-
-    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        result = func(*args, **(kwargs or {}))
-        if not func.is_view:
-            tensors = [leaf for leaf in tree_leaves((args, result)) if isinstance(leaf, Tensor)]
-            self.operations += 1
-            self.bytes += sum(min(x.nbytes, x.untyped_storage().nbytes()) for x in tensors)
-        return result
-
-
 def step_cost(size: tuple[int, int]) -> Cost:
     """The mean over one turn of each of the flow's levels, for frames of this width and height."""
-    agent, scene = Agent("cpu", engine=Engine(torch.device("cpu"))), Tabletop(size)
+    agent, scene = Agent("cpu", plain=True), Tabletop(size)
     for shot in islice(scene, len(LEVELS)):
         agent.step(shot.frame)
-    with _Traffic() as traffic, FlopCounterMode(display=False) as arithmetic:
+    with Traffic() as traffic, FlopCounterMode(display=False) as arithmetic:
         for shot in islice(scene, len(LEVELS)):
             agent.step(shot.frame)
     return Cost(*(total / len(LEVELS) for total in (traffic.operations, arithmetic.get_total_flops(), traffic.bytes)))

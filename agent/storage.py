@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .checkpoint import Arrays, Checkpoint, CheckpointError
+from .checkpoint import LARGEST_COUNT, Arrays, Checkpoint, CheckpointError, is_finite
 from .models.network import CONFIGURATION, MAX_LABELS, Network
 from .replay import crops, views
 from .replay.buffer import ReplayBuffer
@@ -51,44 +51,59 @@ def load_weights(network: Network, checkpoint: Checkpoint) -> None:
     _fill("weights", network.state_dict(), checkpoint.weights)
     if max(np.abs(array).max() for name, array in checkpoint.weights.items() if name != "maturity") > _LARGEST_WEIGHT:
         raise CheckpointError(f"the checkpoint has weights beyond ±{_LARGEST_WEIGHT:g}, which no learning produces")
-    if network.maturity < 0:
-        raise CheckpointError("the checkpoint's maturity is negative")
 
 
-def load_experience(learner: Learner, teacher: Teacher, checkpoint: Checkpoint) -> None:
-    """Everything but the weights. A checkpoint of weights alone leaves the optimiser and the memory new."""
+def load_experience(learner: Learner, teacher: Teacher, checkpoint: Checkpoint) -> list[str]:
+    """Everything but the weights. A checkpoint of weights alone leaves the optimiser and the buffers new.
+
+    A damaged or missing record costs only itself, and its click if it has one. Returns a notice of each such loss.
+    """
     if checkpoint.optimiser:
         _fill("optimiser", learner.optimiser.state, checkpoint.optimiser)
-        if min(checkpoint.optimiser[name].min() for name in ("square", "count")) < 0:
+        if checkpoint.optimiser["square"].min() < 0:
             raise CheckpointError("the checkpoint's optimiser state is negative where it cannot be")
     kinds: dict[str, dict[str, Arrays]] = {}
+    faults = []
     for key, record in checkpoint.records.items():
         kind = key.partition("-")[0]
-        _check_record(key, record, crops.LAYOUT if kind == "glimpse" else _view_layout(key, record))
-        kinds.setdefault(kind, {})[key] = record
-    learner.steps = max(int(checkpoint.meta["steps"]), 0)
+        try:
+            _check_arrays(key, record, crops.LAYOUT if kind == "glimpse" else _view_layout(key, record))
+        except CheckpointError as error:
+            faults.append(error)
+        else:
+            kinds.setdefault(kind, {})[key] = record
+    learner.steps = checkpoint.steps
     for buffer in _buffers(learner, teacher):
         records = kinds.get(buffer.kind, {})
         buffer.restore(sorted(records.items()), int(checkpoint.meta["offered"][buffer.kind]) if records else 0)
-    teacher.restore(checkpoint.given, kinds.get("lesson", {}))
+    notices = [f"Remembered pictures were damaged, and {len(faults)} left out: {faults[0]!s:.200}."] if faults else []
+    return notices + teacher.restore(checkpoint.given, kinds.get("lesson", {}))
 
 
 @torch.no_grad()
 def _fill(section: str, targets: Mapping[str, Tensor], arrays: Arrays) -> None:
-    _check_record(section, arrays, {name: ("float32", tuple(tensor.shape)) for name, tensor in targets.items()})
+    layout = {name: (str(x.dtype).removeprefix("torch."), tuple(x.shape)) for name, x in targets.items()}
+    _check_arrays(section, arrays, layout)
     for name, target in targets.items():
+        if not (target.is_floating_point() or 0 <= arrays[name] <= LARGEST_COUNT):
+            raise CheckpointError(f"the checkpoint's {name} is {arrays[name]}, which no learning produces")
         target.copy_(torch.tensor(arrays[name]))
 
 
 def _view_layout(key: str, record: Arrays) -> dict[str, tuple[str, tuple[int, ...]]]:
+    if "known" not in record or record["known"].ndim != 3:
+        raise CheckpointError(f"{key} has no grid")
     _, rows, columns = record["known"].shape
-    if min(rows, columns) < 8 or rows * columns > _LARGEST_GRID or np.abs(record["names"]).max() > MAX_LABELS:
+    names = np.abs(record.get("names", np.zeros(0)).astype(float))
+    if min(rows, columns) < 8 or rows * columns > _LARGEST_GRID or names.max(initial=0) > MAX_LABELS:
         raise CheckpointError(f"{key} has an impossible size or label")
     return views.layout(rows, columns)
 
 
-def _check_record(where: str, arrays: Arrays, layout: Mapping[str, tuple[str, tuple[int, ...]]]) -> None:
-    for name in arrays.keys() | layout.keys():
+def _check_arrays(where: str, arrays: Arrays, layout: Mapping[str, tuple[str, tuple[int, ...]]]) -> None:
+    for name in sorted(arrays.keys() | layout.keys()):
         found = (arrays[name].dtype.name, arrays[name].shape) if name in arrays else None
         if found != layout.get(name):
             raise CheckpointError(f"{where}/{name} does not fit: expected {layout.get(name)}, got {found}")
+        if not is_finite(arrays[name]):
+            raise CheckpointError(f"{where}/{name} holds values that are not finite")

@@ -70,7 +70,7 @@ REPAIRS: dict[str, dict[str, Callable[..., Any] | int]] = {
     "separation": {"training.objective.separation": _nothing, "training.objective.identity": _nothing},
     "identity": {"training.objective.identity": _nothing},
     "shifts": {"replay.views.SHIFT": 0},
-    "augmentation": {"training.learner.REAL_EVERY": 1},
+    "augmentation": {"training.schedule.REAL_EVERY": 1},
     "replay": {"replay.buffer.ReplayBuffer.draw": _newest},
     "own-velocity": {"training.objective.affordance_conjugation": _printed_17},
     "charge": {"training.objective.affordance_implication": _printed_24},

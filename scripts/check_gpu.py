@@ -1,11 +1,13 @@
-"""Compares a GPU's fields with the CPU's, then prints its steps a second: `python scripts/check_gpu.py`.
+"""Checks a GPU against the CPU and through an agent's whole life, then times it: `python scripts/check_gpu.py`.
 
-It runs from a checkout with torch, NumPy and safetensors alone. Nothing has to be installed.
+It runs from a checkout with the learner's own libraries alone. The package need not be installed.
 """
 
 import argparse
+import gc
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,11 +18,9 @@ packages = TemporaryDirectory()
 Path(packages.name, "ownflow").symlink_to(Path(__file__).resolve().parents[1])
 sys.path.insert(0, packages.name)
 
-from ownflow.agent import Agent, pick_device  # noqa: E402
-from ownflow.agent.runtime.devices import engine_for  # noqa: E402
+from ownflow.agent import Agent  # noqa: E402
 from ownflow.agent.scenes import Cutouts  # noqa: E402
 
-WARM_UP = 15
 STEP_FIELDS = ("flow", "features", "affordance", "prediction")
 # The largest mean absolute difference, in each field's own unit.
 TOLERANCES = {"flow": 0.03, "features": 0.02, "affordance": 0.02, "prediction": 0.5, "surprise": 0.02}
@@ -48,26 +48,54 @@ def agrees(device: str, size: tuple[int, int], frames: int) -> bool:
     return all(gap <= tolerance for gap, tolerance in gaps.values())
 
 
-def print_rates(device: str, size: tuple[int, int], frames: int) -> None:
-    engine, pictures = engine_for(pick_device(device)), [shot.frame for shot in islice(Cutouts(size), 20)]
-    agent, there_and_back = Agent(device, engine=engine), cycle(pictures + pictures[-2:0:-1])
+def survives(device: str, size: tuple[int, int], frames: int) -> bool:
+    """Does what makes a server drop and record graphs, while another thread reads each frame's fields."""
+    faults = []
 
-    def rate() -> float:
-        times = []
-        for picture in islice(there_and_back, WARM_UP + frames):  # The first steps capture the graphs.
-            fields = agent.step(picture)
-            for name in STEP_FIELDS:
-                fields[name]
-            times.append(time.perf_counter())
-        return frames / (times[-1] - times[WARM_UP - 1])
+    def watch(what: str, agent: Agent, shots: Cutouts, count: int) -> None:
+        with ThreadPoolExecutor(1) as reader:
+            checks = [
+                reader.submit(lambda fields: all(np.isfinite(x).all() for x in fields.values()), agent.step(shot.frame))
+                for shot in islice(shots, count)
+            ]
+        found = [*agent.notices]
+        if not all(check.result() for check in checks) or agent.gauges()["health"]["skipped_steps"]:
+            found.append("Some values are not finite.")
+        print(f"{what}: {' '.join(found) or 'sound'}", flush=True)
+        faults.extend(found)
 
-    print(f"{size[0]}×{size[1]}: {rate():.1f} steps a second", flush=True)
+    agent, shots, few = Agent(device), Cutouts(size), min(frames, 20)
+    watch("learning", agent, shots, few)
+    agent.teach("thing", size[0] / 2, size[1] / 2)
+    watch("after a click", agent, shots, frames)  # By default past the end of the attention to it.
+    watch("at another size", agent, Cutouts((size[0] + 24, size[1] + 8)), few)
+    watch("at the first size again", agent, shots, few)
+    with TemporaryDirectory() as folder:
+        agent.save(path := Path(folder, "agent.safetensors"))
+        agent = Agent(device)
+        gc.collect()
+        watch("after a reset", agent, shots, few)
+        loaded = Agent.load(path, device)
+    watch("from a checkpoint", loaded, shots, few)
+    watch("beside another agent", agent, shots, few)
+    return not faults and loaded.labels == ["background", "thing"]
+
+
+def rate(agent: Agent, size: tuple[int, int], frames: int, warm_up: int) -> float:
+    pictures, times = [shot.frame for shot in islice(Cutouts(size), 20)], []
+    for picture in islice(cycle(pictures + pictures[-2:0:-1]), warm_up + frames):
+        fields = agent.step(picture)
+        for name in STEP_FIELDS:
+            fields[name]
+        times.append(time.perf_counter())
+    return frames / (times[-1] - times[warm_up - 1])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--frames", type=int, default=200)
+    parser.add_argument("--warm-up", type=int, default=20, help="untimed steps, in which the faster way is recorded")
     parser.add_argument("--sizes", nargs="+", default=["640x480", "1920x1080"], metavar="WxH")
     args = parser.parse_args()
     sizes = [(int(width), int(height)) for width, height in (size.split("x") for size in args.sizes)]
@@ -75,9 +103,11 @@ def main() -> None:
         same = agrees(args.device, sizes[0], min(args.frames, 30))
     except ValueError as error:
         sys.exit(str(error))
+    sound = survives(args.device, sizes[0], args.frames)
     for size in sizes:
-        print_rates(args.device, size, args.frames)
-    sys.exit(0 if same else f"{args.device} does not agree with the CPU")
+        fast, plain = (rate(Agent(args.device, plain=way), size, args.frames, args.warm_up) for way in (False, True))
+        print(f"{size[0]}×{size[1]}: {fast:.1f} steps a second, and {plain:.1f} the plain way", flush=True)
+    sys.exit(0 if same and sound else f"{args.device} failed the check")
 
 
 if __name__ == "__main__":

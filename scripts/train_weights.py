@@ -15,7 +15,7 @@ from ownflow.agent.models.network import Network
 from .training import appearance, forecast, motion
 from .training.loop import Stage, fit
 
-MATURITY = 4e6  # In live steps. It sets how gently the flow goes on learning.
+MATURITY = 4_000_000  # In live steps. It sets how gently the flow goes on learning.
 STAGES = {
     "motion": Stage(("encoder", "velocities"), motion.examples, motion.loss, 50_000, 2e-3, 6, 2, motion.vary),
     "appearance": Stage(("appearance",), appearance.examples, appearance.loss, 4000, 2e-3, 2, 1),

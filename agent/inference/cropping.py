@@ -10,6 +10,9 @@ from ..ops import origins, sample, shrink
 from ..replay.crops import SIDE
 from .state import FrameState
 
+_FOCUS = 0.75  # The power of a place's squared error by which it is drawn. At 1 a single flicker takes every crop.
+_ANYWHERE = 0.5  # Times the mean odds, added everywhere, or nothing would hold the flow steady on flat places.
+
 
 class DeviceCrop(NamedTuple):
     """A crop as it is cut, on the device."""
@@ -23,8 +26,8 @@ def cut_crop(
 ) -> DeviceCrop:
     """Around a place drawn by how wrong the forecast of the picture `after` was there. `gap` is that frame's."""
     motion, trajectory, (rows, columns) = last.motion, last.temporal.trajectory, misses.shape[-2:]
-    odds = shrink(misses[:, :1], 4).flatten() ** 0.75 + 1e-9
-    totals = (odds + 0.5 * odds.mean()).cumsum(0)  # Flat places too, or nothing would hold the flow steady there.
+    odds = shrink(misses[:, :1], 4).flatten() ** _FOCUS + 1e-9
+    totals = (odds + _ANYWHERE * odds.mean()).cumsum(0)
     block, nudges = (totals < draws[0] * totals[-1]).sum(), (draws[1:] * 9).long() - (2 + SIDE // 8)
     top = (4 * (block // (columns // 4)) + nudges[0]).clamp(0, rows - SIDE // 4)
     left = (4 * (block % (columns // 4)) + nudges[1]).clamp(0, columns - SIDE // 4)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..frames import Region
 from ..tracking.regions import Mover, find_movers
 from ..tracking.tracker import Followed
 from .digest import Maps
@@ -18,6 +19,7 @@ class Moment:
     thumbnail: np.ndarray
     maps: Maps
     camera_speed: float
+    ignored: tuple[Region, ...]  # The regions that are hidden in it.
     followed: Followed | None = None  # Set once the frame has been learned from.
 
     def movers(self) -> list[Mover]:

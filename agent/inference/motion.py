@@ -12,6 +12,11 @@ from ..models.predictor import Pictures, update_backdrop
 from ..ops import in_frame, length, shrink, warp, weighted_mean
 from ..ops.affine import affine_field
 
+# What makes a scene cut.
+_UNEXPLAINED = 0.12, 0.05  # A cell's error after alignment: this share of the brightness, and this much noise.
+_MOSTLY = 0.55  # The share of such cells. Something that passes close to the lens covers fewer.
+_LIGHT_JUMP = 0.7  # The logarithm of the change in brightness: about double, which exposure control never makes.
+
 
 class MotionState(NamedTuple):
     """Velocities are in pixels per usual step, on the stride-4 grid."""
@@ -50,8 +55,8 @@ def _continues(now: Tensor, aligned: Tensor, travel: Tensor) -> Tensor:
     """0 at a scene cut: when the light jumps, or the best alignment leaves much of the picture unexplained."""
     now, aligned, framed = shrink(now, 4), shrink(aligned, 4), in_frame(travel / 4)
     level, past_level = (weighted_mean(x, framed) + 0.01 for x in (now, aligned))
-    unexplained = length(now - aligned * (level / past_level)) > 0.12 * level + 0.05
-    return ((weighted_mean(unexplained, framed) < 0.55) & ((level / past_level).log().abs() < 0.7)).float()
+    unexplained = length(now - aligned * (level / past_level)) > _UNEXPLAINED[0] * level + _UNEXPLAINED[1]
+    return ((weighted_mean(unexplained, framed) < _MOSTLY) & ((level / past_level).log().abs() < _LIGHT_JUMP)).float()
 
 
 def estimate_motion(

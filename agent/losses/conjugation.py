@@ -8,6 +8,9 @@ from ..ops import blur, energy, length, weighted_mean
 from ..ops.conjugation import transport_residual
 from .regularity import roughness
 
+_EXPOSURE_RADIUS = 3  # Pixels. A change of light is even over this, and texture is not.
+_NOISE = 2  # Times a crop's usual error, up to which an error is free.
+
 
 def conjugation(now: Tensor, before: Tensor, velocity: Tensor, measure: Tensor) -> Tensor:
     """A for one group (Eqs. 5 and 10): ½ ∫ |∂t φ + v·∇φ|² dμ."""
@@ -27,7 +30,7 @@ def colour_conjugation(now: Tensor, before: Tensor, after: Tensor, flow: Tensor,
     they are noise, which interpolation smooths, so charging for them would draw the flow to half pixels.
     """
     residuals = transport_residual(now, before, flow), transport_residual(now, after, -onward)
-    backward, forward = (length(r - blur(r, 3), 0.05) for r in residuals)
+    backward, forward = (length(r - blur(r, _EXPOSURE_RADIUS), 0.05) for r in residuals)
     error = torch.minimum(backward, forward)
     usual = error.detach().log().mean((1, 2, 3), keepdim=True).exp()
-    return F.relu(error - 2 * usual)
+    return F.relu(error - _NOISE * usual)

@@ -1,4 +1,4 @@
-"""What moves together belongs together: the term that keeps `features` from collapsing, and the parts' upkeep.
+"""What moves together belongs together: the terms that keep `features` from collapsing.
 
 `movers` is N×K×H×W: each channel is the share of a cell that one followed thing covers, or all zero.
 """
@@ -11,7 +11,11 @@ from torch import Tensor
 
 from ..models.appearance import similarity_odds
 
-_COHERENT, _LOOKALIKES = 0.8, 5
+_COHERENT = 0.8  # The length of a mover's mean feature, above which its cells agree.
+_LOOKALIKES = 5  # Times a mover's area: a thing has fewer cells than that which look like it.
+_SMALL = 40  # Cells added to each region's area, so that a speck's error is not magnified.
+_PRESENT = 8  # Cells of a mover that a window must show for it to count in full.
+_TWIN, _LIMB = 0.6, 0.3  # How far another mover is excused as a counter-example, and how much more if it moves.
 _RIVALRY = 8  # How sharply a mover is told from its nearest rivals.
 _UNLIKE = 0.35  # Tracks more alike than this may be one thing that was lost and found again, or its limbs.
 
@@ -25,7 +29,7 @@ def pool(field: Tensor, movers: Tensor) -> Tensor:
 def region_error(odds: Tensor, inside: Tensor, weight: Tensor) -> Tensor:
     """N×K: each channel's cross-entropy per cell of its region, so that small things count as much as large ones."""
     errors = F.binary_cross_entropy_with_logits(odds, inside, weight, reduction="none")
-    return errors.sum((2, 3)) / (inside.sum((2, 3)) + 40)
+    return errors.sum((2, 3)) / (inside.sum((2, 3)) + _SMALL)
 
 
 class Groups(NamedTuple):
@@ -39,7 +43,7 @@ class Groups(NamedTuple):
 def group(features: Tensor, movers: Tensor, own: Tensor) -> Groups:
     """`own` is N×K×C: how each mover has looked along its track, or zero."""
     means = pool(features, movers)
-    present = (movers.sum((2, 3)) / 8).clamp(max=1)
+    present = (movers.sum((2, 3)) / _PRESENT).clamp(max=1)
     return Groups(means, present, similarity_odds(features, F.normalize(means + own, dim=2)))
 
 
@@ -48,7 +52,7 @@ def separation(groups: Groups, movers: Tensor, moving: Tensor, known: Tensor) ->
 
     Other movers count less as counter-examples, since they may be twins of this one or, if they move, its limbs.
     """
-    excused = movers * (0.6 + 0.3 * moving[..., None, None])
+    excused = movers * (_TWIN + _LIMB * moving[..., None, None])
     others = (excused.sum(1, keepdim=True) - excused).clamp(0, 0.9)
     errors = region_error(groups.odds, movers, known * (1 - others))
     return (torch.log1p(errors) * groups.present).sum() / (groups.present.sum() + 0.1)

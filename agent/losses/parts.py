@@ -8,7 +8,9 @@ from torch import Tensor
 
 from ..models.appearance import ALIKE, IDLE
 
-_DUPLICATE = 0.8
+_DUPLICATE = 0.8  # The cosine above which two parts are one kind.
+# Per view that shows a thing. A prototype keeps up with the features, and usage outlasts a thing's absence.
+_PROTOTYPE_RATE, _AGENCY_RATE, _USAGE_RATE = 0.05, 0.01, 0.004
 
 
 class Kinds(NamedTuple):
@@ -35,9 +37,9 @@ def assign_parts(means: Tensor, things: Tensor, moving: Tensor, kinds: Kinds) ->
     with torch.no_grad():
         member = ((cosines == nearest[:, None]) & (things & (nearest > ALIKE))[:, None]).float()
         seen = member.amax(0)
-        agency = torch.lerp(agency, (member * moving[:, None]).sum(0) / (member.sum(0) + 1e-6), 0.01 * seen)
-        prototypes = prototypes + 0.05 * member.T @ directions
-        usage = torch.lerp(usage, seen, 0.004 * things.any().float())
+        agency = torch.lerp(agency, (member * moving[:, None]).sum(0) / (member.sum(0) + 1e-6), _AGENCY_RATE * seen)
+        prototypes = prototypes + _PROTOTYPE_RATE * member.T @ directions
+        usage = torch.lerp(usage, seen, _USAGE_RATE * things.any().float())
 
         novel = (things & (nearest <= ALIKE)).float()
         first = novel * (novel.cumsum(0) == 1)

@@ -4,7 +4,8 @@ from torch import Tensor
 
 from ..ops import energy, length
 
-LAMBDA_PHI, LAMBDA_GRADIENT = 1e-3, 1e-3
+LAMBDA_PHI, LAMBDA_GRADIENT = 1e-3, 1e-3  # Eq. 20's weights of |φ|² and |∇φ|², small since they reward collapse.
+_SMOOTH_BELOW = 0.02  # Pixels per cell. Under this, |∇v| is rounded off so that it has a gradient at rest.
 
 
 def _differences(field: Tensor) -> tuple[Tensor, Tensor]:
@@ -20,5 +21,5 @@ def roughness(field: Tensor) -> Tensor:
 def regularity(velocity: Tensor, group: Tensor) -> Tensor:
     """E for one group (Eq. 20). |∇v| is not squared, so that a motion border costs no more sharp than blurred."""
     across, down = _differences(velocity)
-    smoothness = length(across, 0.02).mean() + length(down, 0.02).mean()
+    smoothness = length(across, _SMOOTH_BELOW).mean() + length(down, _SMOOTH_BELOW).mean()
     return (smoothness + LAMBDA_PHI * energy(group).mean() + LAMBDA_GRADIENT * roughness(group)) / 2

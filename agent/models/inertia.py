@@ -12,7 +12,8 @@ from torch import Tensor, nn
 from ..ops import dilate, energy, warp
 from ..ops.affine import affine_field, fit_affine
 
-_TREND_RATE = 0.15
+_TREND_RATE = 0.15  # Per step: the acceleration is averaged over about seven, since one step's is mostly noise.
+_MOST_LEAN = 0.75  # Of the gap. Some measurement must always get through, or an error would last for ever.
 
 
 class Trajectory(NamedTuple):
@@ -28,7 +29,7 @@ class Inertia(nn.Module):
 
     def lean(self) -> Tensor:
         """The share of the believed gap that is added to the measured velocity."""
-        return 0.75 * torch.sigmoid(3 * self.gain - 3)
+        return _MOST_LEAN * torch.sigmoid(3 * self.gain - 3)
 
     def forward(self, last: Trajectory, measured: Tensor, interval: Tensor, settled: Tensor) -> Trajectory:
         """`settled` is 0 unless the last frame had a velocity too."""

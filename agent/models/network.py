@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from ..catalogue import FEATURES, GROUP_CHANNELS, PARTS, ROLES
+from ..ops import shrink
 from . import appearance, encoder, predictor, velocity
 from .inertia import Inertia
 
@@ -28,6 +29,17 @@ CONFIGURATION: dict[str, Any] = {
 }
 
 
+class NetworkOutput(NamedTuple):
+    """N×C×H×W, in the catalogue's strides and units."""
+
+    flow: Tensor
+    groups: list[Tensor]  # `features.1` to `features.3`
+    features: Tensor
+    parts: Tensor
+    affordance: Tensor
+    roles: Tensor
+
+
 class Network(nn.Module):
     maturity: Tensor
 
@@ -43,8 +55,20 @@ class Network(nn.Module):
             self.meanings = appearance.Meanings()
         # Row k − 1 reads label k out of `features`, `roles` and a constant.
         self.read_out = nn.ParameterList([torch.zeros(MAX_LABELS, FEATURES + len(ROLES) + 1)])
-        self.register_buffer("maturity", torch.zeros(()))  # Live steps' worth of training that the flow has had.
+        self.register_buffer("maturity", torch.tensor(0))  # Live steps' worth of training that the flow has had.
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def forward(self, before: Tensor, now: Tensor) -> NetworkOutput:
+        """What two N×3×H×W pictures, RGB from 0 to 1, say without a longer past. H and W are multiples of 16."""
+        if before.shape != now.shape or now.shape[-2] % encoder.MULTIPLE or now.shape[-1] % encoder.MULTIPLE:
+            sizes = f"{tuple(before.shape)} and {tuple(now.shape)}"
+            raise ValueError(f"expected pictures of one size, in multiples of {encoder.MULTIPLE}, got {sizes}")
+        earlier, later = self.encoder(torch.cat([before, now])).halves()
+        features = self.appearance(shrink(now, 2))
+        parts, _, affordance, roles = self.meanings(features)
+        return NetworkOutput(
+            self.velocities(later, earlier).fine.flow, later.groups, features, parts, affordance, roles
+        )
 
     def load_start_weights(self) -> None:
         stored = files("ownflow.agent").joinpath("start.safetensors").read_bytes()

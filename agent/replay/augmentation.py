@@ -17,10 +17,10 @@ from ..ops import centres, origins
 from ..ops.affine import affine_field
 from .crops import SIDE
 
-_EDGES = 5
-_FASTEST = 12.0
-# Pixels on a side. A young flow's coarse levels learn badly from a picture as small as a crop.
-YOUNG_CANVAS, CANVAS = 96, SIDE
+_EDGES = 5  # Of the polygon in front.
+_FASTEST = 12.0  # Pixels per step. Faster, and too little of a crop stays in view.
+_SLOWEST = 0.08  # Pixels per step. Slower is made exact rest, which a fixed camera needs most.
+_AS_SEEN = 0.6  # The share of speeds that the crops showed. The rest are drawn, so that a quiet scene keeps the skill.
 
 
 class Augmentation(NamedTuple):
@@ -41,8 +41,8 @@ def plan_augmentation(
     motions, placements = np.zeros((2, 2, 3)), np.zeros((2, 2, 3))
     for layer, (crop, rank) in enumerate(((behind, rng.uniform(0, 0.6)), (ahead, rng.uniform(0.85, 1)))):
         seen = np.sort(np.hypot(*crop["evidence"][:2].astype(np.float32)), axis=None)
-        speed = seen[int(rank * (seen.size - 1))] if rng.random() < 0.6 else abs(rng.normal(0, 2 + 2 * layer))
-        speed = min(float(speed), _FASTEST) * (speed > 0.08)
+        speed = seen[int(rank * (seen.size - 1))] if rng.random() < _AS_SEEN else abs(rng.normal(0, 2 + 2 * layer))
+        speed = min(float(speed), _FASTEST) * (speed > _SLOWEST)
         turn, growth = rng.normal(0, 0.12 * speed * (0.4 + layer), 2)
         motions[layer] = np.column_stack([speed * _direction(rng.uniform(0, 7)), [[growth, -turn], [turn, growth]]])
         angle = rng.normal(0, 0.15)

@@ -62,6 +62,12 @@ class ReplayBuffer:
         self._recent = [record for record in self._recent if not unwanted(record)]
         self.lasting = {key: record for key, record in self.lasting.items() if not unwanted(record)}
 
+    def rewrite(self, change: Callable[[Arrays], Arrays]) -> None:
+        """Replaces every record, under a new id."""
+        changed = {id(record): change(record) for record in self}
+        self._recent = [changed[id(record)] for record in self._recent]
+        self.lasting = {new_id(self.kind): changed[id(record)] for record in self.lasting.values()}
+
     def restore(self, records: Iterable[tuple[str, Arrays]], offered: int) -> None:
         self.lasting = dict(list(records)[: self._room[1]])
         self.offered = max(offered, len(self.lasting))

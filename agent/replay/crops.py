@@ -16,7 +16,8 @@ from ..checkpoint import Arrays
 from ..models.predictor import EVIDENCE
 from ..runtime.downloads import to_bytes
 
-SIDE = 64
+SIDE = 64  # Pixels.
+_MOVING, _MOVING_SHARE = 0.3, 0.03  # A crop shows motion if this share of it is faster than this, in pixels per step.
 LAYOUT = {"pictures": ("uint8", (5, 3, SIDE, SIDE)), "evidence": ("float16", (EVIDENCE, SIDE // 4, SIDE // 4)),
           "gaps": ("float16", (5, SIDE // 4, SIDE // 4)), "pace": ("float32", (2,))}  # fmt: skip
 
@@ -28,6 +29,19 @@ class Crops(NamedTuple):
     interval: Tensor
 
 
+class Clip(NamedTuple):
+    """Three consecutive frames of each crop, as N×3×SIDE×SIDE RGB from 0 to 1."""
+
+    before: Tensor
+    now: Tensor
+    after: Tensor
+
+
+def clip_of(crops: Crops) -> Clip:
+    before, now, _, _, after = (crops.pictures / 255).unbind(1)
+    return Clip(before, now, after)
+
+
 def make_crop(pictures: np.ndarray, cells: np.ndarray, intervals: tuple[float, float]) -> Arrays:
     """From a downloaded `DeviceCrop`. Without `intervals`, its last picture stands for all."""
     evidence, gaps = np.split(cells.astype(np.float16), [EVIDENCE])
@@ -36,7 +50,7 @@ def make_crop(pictures: np.ndarray, cells: np.ndarray, intervals: tuple[float, f
 
 
 def shows_motion(crop: Arrays) -> bool:
-    return bool(crop["pace"].all() and (np.abs(crop["evidence"][:2]) > 0.3).mean() > 0.03)
+    return bool(crop["pace"].all() and (np.abs(crop["evidence"][:2]) > _MOVING).mean() > _MOVING_SHARE)
 
 
 def stack_crops(records: list[Arrays]) -> Crops:

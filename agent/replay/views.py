@@ -1,8 +1,8 @@
 """Views: whole frames at the appearance network's scale with their movers, from which things are learned.
 
 A record holds two `pictures` (now, before), the `travel` between them, the `movers` with their `tracks`, their
-`names` and which are `moving`, where those masks are `known`, and the interaction `history`. A name is a label's
-index, UNNAMED or BACKGROUND.
+`names` and which are `moving`, where those masks are `known`, the interaction `history`, and the frame's `size` (height
+and width before padding, or zeros if not known). A name is a label's index, UNNAMED or BACKGROUND.
 """
 
 from collections.abc import Sequence
@@ -43,6 +43,7 @@ def layout(rows: int, columns: int) -> dict[str, tuple[str, tuple[int, ...]]]:
         "names": ("int16", (MOVERS,)),
         "tracks": ("int64", (MOVERS,)),
         "moving": ("bool", (MOVERS,)),
+        "size": ("int32", (2,)),
     }
 
 
@@ -56,11 +57,13 @@ def make_view(
     travel: np.ndarray | float = 0,
     history: np.ndarray | float = 0,
     known: np.ndarray | float = 1,
+    size: tuple[int, int] = (0, 0),
 ) -> Arrays:
     """`pictures` is uint8, and the masks run from 0 to 1."""
     masks = {"movers": movers, "known": known, "history": history}
     values: dict[str, np.ndarray | float] = {name: np.rint(np.multiply(mask, 255.0)) for name, mask in masks.items()}
     values |= {"pictures": pictures, "travel": travel, "names": names, "tracks": tracks, "moving": moving}
+    values["size"] = np.array(size)
     shapes = layout(*movers.shape[1:]).items()
     return {name: np.broadcast_to(values[name], shape).astype(dtype, order="C") for name, (dtype, shape) in shapes}
 

@@ -1,27 +1,25 @@
-"""How a step is run. The maths is the same on every device, and `graphs.py` has CUDA's engine.
+"""The one interface through which a step is run, and the plain way, which the faster ones are tested against.
 
-A step has three parts: inference, learning and publishing. The first two are made of stages, which are pure.
+A step has three parts: inference, learning and publishing. The first two are made of stages, which are pure functions
+of tensors. `lanes.py` has the CPU's faster way and `graphs.py` CUDA's.
 """
 
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache, partial
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from threading import Lock
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.utils._pytree import tree_map_only
 
 from .recordings import Recordings
-from .tapes import Tape
+from .watch import Watch
 
-T = TypeVar("T")
 Tasks = Iterable[Callable[[], object]]
-_TAPE_AT = 5  # Calls. Recording takes about forty steps' time, which a pair of pictures would not repay.
 
 
-def once(task: Callable[[], T]) -> Callable[[], T]:
+def once[T](task: Callable[[], T]) -> Callable[[], T]:
     """The task runs on the first thread that asks for its result. Any other waits for that."""
     lock, cached = Lock(), cache(task)
 
@@ -33,108 +31,75 @@ def once(task: Callable[[], T]) -> Callable[[], T]:
 
 
 class Engine:
-    """Plain calls, one after the other."""
+    """Plain calls, one after the other, on any device."""
 
     def __init__(self, device: torch.device) -> None:
         self.device = device
 
-    def call(self, function: Callable[..., T], *arguments: Any) -> T:
+    @property
+    def notices(self) -> list[str]:
+        """Why a faster way is not in use."""
+        return []
+
+    def watch(self, packages: Sequence[str], networks: Sequence[nn.Module]) -> None:
+        """Names the code and the networks that steps run, so that a later change to them takes effect."""
+
+    def run[T](self, task: Callable[[], T]) -> T:
+        """Runs a whole step."""
+        return task()
+
+    def call[T](self, function: Callable[..., T], *arguments: Any) -> T:
         """Runs a part of the step on the device, as `function(engine, *arguments)`. Tensors may be on the host."""
-        return function(self, *self._placed(arguments))
+        return function(Engine(self.device), *self.place(arguments))
 
-    def overlap(self, function: Callable[..., T], arguments: tuple[Any, ...], beside: Tasks) -> T:
+    def overlap[T](self, function: Callable[..., T], arguments: tuple[Any, ...], beside: Tasks) -> T:
         """The same for a pure function, with the tasks `beside` as its last arguments, for it to share out."""
-        return function(self, *self._placed(arguments), *beside)
+        return function(self, *self.place(arguments), *beside)
 
-    def _placed(self, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
-        return tree_map_only(Tensor, lambda x: x.to(self.device), arguments)
-
-    def infer(self, function: Callable[..., T], *arguments: Any) -> T:
+    def infer[T](self, function: Callable[..., T], *arguments: Any) -> T:
         """Runs a stage that needs no gradient, from within a part."""
         with torch.no_grad():
             return function(*arguments)
 
-    def forward(self, function: Callable[..., T], *arguments: Any) -> T:
+    def forward[T](self, function: Callable[..., T], *arguments: Any) -> T:
         """Runs a stage that will be differentiated."""
         return function(*arguments)
-
-    def join(self) -> None:
-        """Puts what follows after the stages and tasks that may still be running on the device."""
-
-    def run(self, task: Callable[[], T]) -> T:
-        """Runs a whole step."""
-        return task()
 
     def share(self, tasks: Tasks) -> None:
         """Runs tasks that may overlap, from within `run`. They start in this order."""
         for task in tasks:
             task()
 
+    def join(self) -> None:
+        """Puts what follows after the stages and tasks that may still be running on the device."""
 
-class MixedPrecision(Engine):
-    """On CUDA, inference's networks run in float16. Learning's are too small to repay the conversions."""
-
-    def infer(self, function: Callable[..., T], *arguments: Any) -> T:
-        with torch.autocast("cuda", torch.float16, self.device.type == "cuda", cache_enabled=False):
-            return super().infer(function, *arguments)
+    def place[T](self, tree: T) -> T:
+        """With its tensors on the device."""
+        return tree_map_only(Tensor, lambda x: x.to(self.device), tree)
 
 
-class Lanes(Engine):
-    """Two tasks side by side, each on half of PyTorch's threads.
+class RecordingEngine(Engine):
+    """An engine that replays what it has recorded, for as long as that is what the plain way would do."""
 
-    A task is hundreds of small operations, which gain far less from being split over cores one by one.
-    """
-
-    def __init__(self, device: torch.device) -> None:
+    def __init__(self, device: torch.device, recordings: Recordings) -> None:
         super().__init__(device)
-        self._threads = 0
-        self._tapes = Recordings(_TAPE_AT)
-        self._plain = Engine(device)
-        self._lanes: list[ThreadPoolExecutor] = []
+        self.recordings = recordings
+        self._failure: str | None = None
+        self.watch((), ())
 
-    def _open_lanes(self, threads: int) -> None:
-        shares = [threads - threads // 2, threads // 2] if threads > 1 else [1]
-        self._threads, self._lanes = threads, [ThreadPoolExecutor(1, "ownflow-lane") for _ in shares]
-        for lane, share in zip(self._lanes, shares, strict=True):
-            lane.submit(_prepare_lane, share).result()
-        torch.set_num_threads(threads)  # The lanes' calls also changed the default for new threads.
+    @property
+    def notices(self) -> list[str]:
+        return [f"Steps run the plain way, which is slower: {self._obstacle}."] if self._obstacle else []
 
-    def _placed(self, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
-        return arguments
+    @property
+    def _obstacle(self) -> str | None:
+        return "a network has hooks, which a recorded step would pass by" if self._watch.hooked else self._failure
 
-    def infer(self, function: Callable[..., T], *arguments: Any) -> T:
-        with torch.no_grad():
-            return self._tapes.call(Tape, function, arguments)
+    def watch(self, packages: Sequence[str], networks: Sequence[nn.Module]) -> None:
+        self._watched = packages, networks
+        self._watch = Watch(*self._watched)
 
-    def call(self, function: Callable[..., T], *arguments: Any) -> T:
-        return self._tapes.call(Tape, function, (self._plain, *arguments))
-
-    def run(self, task: Callable[[], T]) -> T:
-        if (threads := torch.get_num_threads()) != self._threads:
-            self._open_lanes(threads)
-        return _finish(self._lanes[0], task, lambda: None)
-
-    def share(self, tasks: Tasks) -> None:
-        drain = partial(super().share, iter(list(tasks)))
-        if self._lanes[1:]:
-            _finish(self._lanes[1], drain, drain)
-        else:
-            drain()
-
-
-def _prepare_lane(threads: int) -> None:
-    torch.get_num_threads()  # A thread's first call resets its count to the default.
-    torch.set_num_threads(threads)
-    # Freeing one large block raises glibc's trim threshold, so each step reuses the last one's pages.
-    torch.empty(30 << 20, dtype=torch.uint8)
-    torch.set_flush_denormal(True)  # Fading states would otherwise slow the arithmetic many times over.
-
-
-def _finish(lane: ThreadPoolExecutor, there: Callable[[], T], here: Callable[[], None]) -> T:
-    """Waits for the lane even after an error or a Ctrl-C, so that nobody meets a half-made step."""
-    future = lane.submit(there)
-    try:
-        here()
-        return future.result()
-    finally:
-        future.exception()
+    def _forget_if_changed(self) -> None:
+        if self._watch.changed():
+            self.recordings.clear()
+            self._watch, self._failure = Watch(*self._watched), None

@@ -1,9 +1,11 @@
 """CUDA's engine: each part of a step is one CUDA graph, and each of its stages a branch of that graph."""
 
 import threading
+import weakref
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache, partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,11 +13,34 @@ from torch import Tensor
 from torch.cuda import Stream
 from torch.utils._pytree import tree_flatten, tree_map, tree_unflatten
 
-from .engines import Engine, MixedPrecision, Tasks
-from .recordings import Recordings, tensors_in, with_tensors
+from ..errors import CaptureFailed
+from .engines import Engine, RecordingEngine, Tasks
+from .recordings import Recordings
+from .trees import copy_each, tensors_in, with_tensors
 
-T = TypeVar("T")
 _TURN = threading.Lock()  # The agents of one process share their streams, so their steps take turns.
+_MOST_UNUSED = 512 << 20  # Bytes that graphs which nobody needs may hold, before all are captured anew.
+
+
+@dataclass(eq=False)
+class _Capture:
+    graph: torch.cuda.CUDAGraph
+    device: torch.device
+    outputs: list[Tensor]
+    bytes: int
+    owner: "weakref.ref[Graph]"
+
+
+# Destroying a graph frees the cuBLAS workspace of its capture stream, which other graphs from that stream still use
+# (pytorch#193402). So this list alone keeps the process's graphs, and they are only ever destroyed all together.
+_CAPTURES: list[_Capture] = []
+
+
+def _sweep() -> None:
+    if sum(capture.bytes for capture in _CAPTURES if capture.owner() is None) > _MOST_UNUSED:
+        for device in {capture.device for capture in _CAPTURES}:
+            torch.cuda.synchronize(device)
+        _CAPTURES.clear()
 
 
 @cache
@@ -24,19 +49,21 @@ def _stream(device: torch.device, job: str) -> Stream:
     return Stream(device)
 
 
-class Graphs(Engine):
+class Graphs(RecordingEngine):
     """Inference runs on the caller's stream. The tasks beside it have another, and the host while it runs."""
 
     def __init__(self, device: torch.device) -> None:
-        super().__init__(device)
-        self._graphs, self._side = Recordings(1), _stream(device, "beside")
+        super().__init__(device, Recordings(partial(Graph, device), 1))
+        self._side = _stream(device, "beside")
 
-    def call(self, function: Callable[..., T], *arguments: Any) -> T:
-        return self._graphs.call(partial(Graph, self.device), function, arguments)
+    def call[T](self, function: Callable[..., T], *arguments: Any) -> T:
+        return super().call(function, *arguments) if self._obstacle else self.recordings.call(function, arguments)
 
-    def overlap(self, function: Callable[..., T], arguments: tuple[Any, ...], beside: Tasks) -> T:
+    def overlap[T](self, function: Callable[..., T], arguments: tuple[Any, ...], beside: Tasks) -> T:
+        if self._obstacle:
+            return super().overlap(function, arguments, beside)
         self._side.wait_stream(torch.cuda.current_stream(self.device))
-        result = self._graphs.call(partial(Graph, self.device), function, arguments)
+        result = self.recordings.call(function, arguments)
         with torch.cuda.stream(self._side):
             self.share(beside)
         return result
@@ -44,8 +71,10 @@ class Graphs(Engine):
     def join(self) -> None:
         torch.cuda.current_stream(self.device).wait_stream(self._side)
 
-    def run(self, task: Callable[[], T]) -> T:
+    def run[T](self, task: Callable[[], T]) -> T:
         with _TURN, torch.cuda.device(self.device):
+            self._forget_if_changed()
+            _sweep()
             try:
                 return task()
             except BaseException:
@@ -53,7 +82,7 @@ class Graphs(Engine):
                 raise
 
 
-class Branches(MixedPrecision):
+class Branches(Engine):
     """Within a graph: a stage waits only for the stages that made its arguments.
 
     Its kernels are mostly too small to fill a GPU, so stages side by side take hardly longer than one.
@@ -63,13 +92,15 @@ class Branches(MixedPrecision):
         super().__init__(device)
         self._makers: dict[int, tuple[Tensor, Stream]] = {}  # By id. Holding a result keeps its memory from reuse.
 
-    def infer(self, function: Callable[..., T], *arguments: Any) -> T:
-        return self._branch(function, partial(super().infer, function), arguments)
+    def infer[T](self, function: Callable[..., T], *arguments: Any) -> T:
+        """Inference's networks run in float16. Learning's are too small to repay the conversions."""
+        with torch.autocast("cuda", torch.float16, self.device.type == "cuda", cache_enabled=False):
+            return self._branch(function, partial(super().infer, function), arguments)
 
-    def forward(self, function: Callable[..., T], *arguments: Any) -> T:
+    def forward[T](self, function: Callable[..., T], *arguments: Any) -> T:
         return self._branch(function, partial(super().forward, function), arguments)
 
-    def _branch(self, function: Callable[..., T], run: Callable[..., Any], arguments: tuple[Any, ...]) -> T:
+    def _branch[T](self, function: Callable[..., T], run: Callable[..., Any], arguments: tuple[Any, ...]) -> T:
         stream, makers = _stream(self.device, function.__name__), self._makers
         sources = {makers[id(x)][1] for x in tensors_in(arguments) if id(x) in makers}
         for other in {torch.cuda.current_stream(), *sources}:
@@ -92,16 +123,16 @@ class Graph:
     def __init__(self, device: torch.device, function: Callable[..., Any], arguments: Any) -> None:
         self._device, self._function, self._inputs = device, function, _Inputs(device, tensors_in(arguments))
         self._arguments = with_tensors(arguments, self._inputs.tensors)
-        self._graph: torch.cuda.CUDAGraph | None = None
+        self._captured: Callable[[], _Capture | None] = lambda: None
 
     def replay(self, tensors: list[Tensor]) -> Any:
         """The results are copies, which the next replay leaves alone."""
         self._inputs.fill(tensors)
-        if self._graph is None:
+        if (capture := self._captured()) is None:
             outputs = self._capture()
         else:
-            self._graph.replay()
-            outputs = self._outputs
+            capture.graph.replay()
+            outputs = capture.outputs
         return tree_unflatten(outputs and torch._foreach_mul(outputs, 1), self._structure)
 
     def _run(self) -> list[Tensor]:
@@ -116,10 +147,17 @@ class Graph:
         torch.cuda.synchronize()
         with torch.cuda.stream(stream):
             outputs = self._run()
-        # Other threads go on reading fields, and the garbage collector may free another agent's graphs.
-        with torch.cuda.graph(graph, stream=stream, capture_error_mode="relaxed"):
-            self._outputs = self._run()
-        self._graph = graph
+        # It is kept from the start, since destroying even a failed one would harm the others.
+        _CAPTURES.append(capture := _Capture(graph, self._device, [], 0, weakref.ref(self)))
+        try:
+            with torch.cuda.graph(graph, stream=stream, capture_error_mode="relaxed"):  # Other threads read fields.
+                reserved = torch.cuda.memory_reserved()
+                capture.outputs = self._run()
+                capture.bytes = torch.cuda.memory_reserved() - reserved
+        except Exception as error:
+            name, cause = self._function.__name__, f"{type(error).__name__}: {error}"
+            raise CaptureFailed(f"cannot capture {name} as a CUDA graph; start again the plain way. {cause}") from error
+        self._captured = weakref.ref(capture)
         return outputs
 
 
@@ -147,4 +185,4 @@ class _Inputs:
             self._uploaded.copy_(self._staged, non_blocking=True)
             self._sent.record()
         if self._resident:
-            torch._foreach_copy_(self._resident, [x for x in tensors if not x.is_cpu])
+            copy_each(self._resident, [x for x in tensors if not x.is_cpu])

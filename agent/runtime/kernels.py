@@ -43,6 +43,13 @@ class Kernel(NamedTuple):
     born: list[Block]
 
 
+def reads_values(kernel: Kernel) -> bool:
+    """Whether it hands a value to Python, or gives a shape that depends on one. A replay would keep the first's."""
+    if kernel.op is torch.ops.aten.index.Tensor:
+        return any(index is not None and index.dtype == torch.bool for index in kernel.arguments[1])
+    return not {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}.isdisjoint(kernel.op.tags)
+
+
 @cache
 def writing(op: OpOverload) -> OpOverload | None:
     """The same operation with a tensor to write into, unless it would only copy its result there.

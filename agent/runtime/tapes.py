@@ -13,8 +13,8 @@ from torch import Tensor
 from torch._ops import OpOverload
 from torch.utils._pytree import tree_flatten, tree_unflatten
 
-from .kernels import COPIES, Kernel, Listener, Slot, lay_out, writing
-from .recordings import with_tensors
+from .kernels import COPIES, Kernel, Listener, Slot, lay_out, reads_values, writing
+from .trees import with_tensors
 
 _FORMATS = (torch.contiguous_format, torch.preserve_format, torch.channels_last)  # As the interpreter numbers them.
 _TENSOR = torch._C.TensorType.get()
@@ -25,8 +25,11 @@ class Tape:
 
     def __init__(self, function: Callable[..., Any], arguments: Any) -> None:
         self._call: Any = function, arguments
+        self._flaw: Exception | None = None
 
     def replay(self, tensors: list[Tensor]) -> Any:
+        if self._flaw:
+            raise self._flaw
         if self._call:
             return self._record([x.clone(memory_format=torch.contiguous_format) for x in tensors])
         with torch.jit.optimized_execution(False), torch._C._AutoDispatchBelowADInplaceOrView():
@@ -36,6 +39,18 @@ class Tape:
         function, arguments = self._call[0], with_tensors(self._call[1], inputs)
         with Listener(inputs) as listener:
             result = function(*arguments)
+        self._call = None
+        try:
+            self._write(function.__name__, listener, inputs, result)
+        except (
+            Exception
+        ) as error:  # The call itself has taken effect and must not be made again, so the next one fails.
+            self._flaw = error
+        return result
+
+    def _write(self, name: str, listener: Listener, inputs: list[Tensor], result: Any) -> None:
+        if reader := next(filter(reads_values, listener.kernels), None):
+            raise ValueError(f"{reader.op} makes what runs next depend on a tensor's values")
         outputs, self._structure = tree_flatten(result)
         results = listener.slots(outputs)
         for slot in results:
@@ -43,8 +58,7 @@ class Tape:
         script = _Script(listener.slots(inputs), torch.UntypedStorage(lay_out(listener.kernels)))
         for kernel in listener.kernels:
             script.add(kernel)
-        self._script, self._call = script.finish(function.__name__, results), None
-        return result
+        self._script = script.finish(name, results)
 
 
 @cache

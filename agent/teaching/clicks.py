@@ -75,4 +75,4 @@ def make_sample(moment: Moment, features: np.ndarray, x: float, y: float, name: 
         # What looks somewhat alike may be more of the thing, or its twin.
         region, known = alike, alike | ~grow(cosine > _AKIN)
     masks[0], names[0] = region * known, name
-    return make_view(moment.thumbnail, masks, names=names, tracks=tracks, known=known)
+    return make_view(moment.thumbnail, masks, names=names, tracks=tracks, known=known, size=moment.size)

@@ -1,15 +1,19 @@
 """What the user has taught: labels, clicks and their samples, and the labelled views that follow from them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import partial
 from typing import Any, get_args
 
 import numpy as np
 import torch
 
 from ..checkpoint import Arrays
+from ..frames import Region, newly_ignored
 from ..inference.moment import Moment
 from ..models.network import MAX_LABELS, Networks
 from ..replay.buffer import ReplayBuffer, new_id
+from ..replay.scrubbing import scrubbed
 from ..replay.views import BACKGROUND
 from .clicks import By, Click, check_point, checked_name, make_sample
 from .fitting import Example, empty_row, fit_look, fit_role
@@ -38,7 +42,9 @@ class Teacher:
     def looks(self) -> np.ndarray:
         return np.array([way == "look" for way in self.ways()], np.float32)
 
-    def click(self, label: str, x: float, y: float, by: By, moment: Moment) -> tuple[int, Arrays]:
+    def click(
+        self, label: str, x: float, y: float, by: By, moment: Moment, ignored: Iterable[Region]
+    ) -> tuple[int, Arrays]:
         """Stores a click, which takes effect at `refit`. Returns the label's index and the sample."""
         label = checked_name(label)
         check_point(x, y, moment)
@@ -51,7 +57,8 @@ class Teacher:
             raise ValueError(f"there are already {MAX_LABELS} labels, the limit; remove one first")
         features = self._look_at(moment.thumbnail)[0][0].numpy()
         click = Click(label, float(x), float(y), by, moment.padded[::-1], new_id("lesson"))
-        self.samples[click.sample] = make_sample(moment, features, x, y, index or BACKGROUND)
+        sample = make_sample(moment, features, x, y, index or BACKGROUND)
+        self.samples[click.sample] = scrubbed(sample, newly_ignored(ignored, moment.ignored))
         self.labels[index : index + 1] = [label]
         self.clicks.append(click)
         return index, self.samples[click.sample]
@@ -81,6 +88,12 @@ class Teacher:
         self.refit(index)
         while self.labels[-1] is None:
             self.labels.pop()
+
+    def scrub(self, regions: list[Region]) -> None:
+        self.labelled_views.rewrite(partial(scrubbed, regions=regions))
+        samples = [scrubbed(self.samples[click.sample], regions) for click in self.clicks]
+        self.clicks = [replace(click, sample=new_id("lesson")) for click in self.clicks]
+        self.samples = {click.sample: sample for click, sample in zip(self.clicks, samples, strict=True)}
 
     def refresh(self, *ways: By) -> None:
         """Fits again the labels that are recognised in these ways."""
@@ -121,8 +134,11 @@ class Teacher:
     def describe(self) -> dict[str, Any]:
         return {"labels": list(self.labels), "clicks": [click.stored() for click in self.clicks]}
 
-    def restore(self, given: Mapping[str, Any], samples: Mapping[str, Arrays]) -> None:
-        """Raises ValueError, KeyError or TypeError if the labels, clicks and samples do not agree."""
+    def restore(self, given: Mapping[str, Any], samples: Mapping[str, Arrays]) -> list[str]:
+        """Returns a notice of each click that is lost with its sample.
+
+        Raises ValueError, KeyError or TypeError if the labels and clicks themselves do not agree.
+        """
         self.labels = [name and checked_name(name) for name in given.get("labels", self.labels)]
         self.clicks = [
             Click(
@@ -135,17 +151,33 @@ class Teacher:
             )
             for c in given.get("clicks", [])
         ]
-        self.samples = {click.sample: samples[click.sample] for click in self.clicks}
         names = [name for name in self.labels[1:] if name is not None]
         if self.labels[:1] != ["background"] or len(self.labels) > MAX_LABELS + 1 or len(self.clicks) > MAX_CLICKS:
             raise ValueError("the label list does not start with background, or is over a limit")
         if sorted(names) != sorted({click.label for click in self.clicks} - {"background"}):
             raise ValueError("the labels are not those of the clicks")
-        for click in self.clicks:
-            name = self.labels.index(click.label) or BACKGROUND
-            if click.by not in get_args(By) or self.samples[click.sample]["names"][0] != name:
-                raise ValueError(f"a click on {click.label!r} does not match its lesson")
+        if any(click.by not in get_args(By) for click in self.clicks):
+            raise ValueError(f"a click is by none of {get_args(By)}")
+        notices = self._take_samples(samples)
         # Weights that never knew these labels, such as the start weights, take them over from the samples.
         for index, row in enumerate(self.rows(), 1):
             if not row.any():
                 self.refit(index)
+        return notices
+
+    def _take_samples(self, samples: Mapping[str, Arrays]) -> list[str]:
+        def whole(click: Click) -> bool:
+            name = self.labels.index(click.label) or BACKGROUND
+            return click.sample in samples and samples[click.sample]["names"][0] == name
+
+        lost = [click for click in self.clicks if not whole(click)]
+        self.clicks = [click for click in self.clicks if click not in lost]
+        self.samples = {click.sample: samples[click.sample] for click in self.clicks}
+        unclicked = {click.label for click in lost} - {click.label for click in self.clicks} - {"background"}
+        for label in unclicked:
+            self._withdraw([click for click in lost if click.label == label])
+        return [
+            f"A click on {click.label!r} is lost, since its picture is damaged or missing."
+            + " That label had no other, so teach it again." * (click.label in unclicked)
+            for click in lost
+        ]

@@ -1,18 +1,23 @@
 """What is remembered of each frame, and which memories a step replays."""
 
+from functools import partial
+
 import numpy as np
 
 from ..checkpoint import Arrays
+from ..frames import Region
 from ..inference.moment import Moment
 from ..inference.observer import Observation
 from ..replay.buffer import ReplayBuffer
 from ..replay.crops import make_crop, shows_motion
+from ..replay.scrubbing import scrubbed
 from ..replay.views import make_view
 from ..teaching.teacher import Teacher
 from ..tracking.tracker import Tracker
+from .schedule import CLICKED, CLICKED_AT_FIRST, LABELLED, RECENT_CROPS, RECENT_VIEWS, VIEW_EVERY
 
-_VIEW_EVERY = 3  # Frames.
 _LONGEST_INTERVAL = 1.3  # Usual steps. A frame from further ahead would teach the one-step forecast to blur.
+_ACTIVITY_SPAN = 50  # Crops.
 
 
 class Experience:
@@ -25,7 +30,7 @@ class Experience:
         self._offered: tuple[Observation, Moment] | None = None
         self._frames = self._noted = 0
         self._stand_in = False  # Whether the only crop is of one frame, from which the predictor learns nothing.
-        self.activity = 1.0  # The share of the last fifty crops or so that showed motion.
+        self.activity = 1.0  # The share of recent crops that showed motion.
 
     def __bool__(self) -> bool:
         return bool(self.crops and self.views)
@@ -45,7 +50,7 @@ class Experience:
 
     def _note_activity(self, moving: bool) -> None:
         self._noted += 1
-        self.activity += max(0.02, 1 / self._noted) * (moving - self.activity)
+        self.activity += (1 / min(self._noted, _ACTIVITY_SPAN)) * (moving - self.activity)
 
     def _remember_crop(self, observation: Observation) -> None:
         digest, intervals = observation.digest, observation.intervals
@@ -68,9 +73,11 @@ class Experience:
         movers, travel = moment.movers(), moment.maps.travel
         moment.followed = self.tracker.follow(movers, moment.colours(), travel)
         self._frames += 1
-        if not self.views or (movers and self._frames % _VIEW_EVERY == 0):
+        if not self.views or (movers and self._frames % VIEW_EVERY == 0):
             pictures = np.stack([moment.thumbnail, observation.earlier.thumbnail if follows else moment.thumbnail])
-            view = make_view(pictures, travel=travel, history=moment.maps.history, **moment.followed._asdict())
+            view = make_view(
+                pictures, travel=travel, history=moment.maps.history, size=moment.size, **moment.followed._asdict()
+            )
             self.views.add(view, worth_keeping=bool(movers))
             self._add_labelled_view(view)
 
@@ -82,6 +89,12 @@ class Experience:
         labelled_views.discard(lambda view: track in view["tracks"])
         for view in showing.values():
             self._add_labelled_view(view)
+
+    def scrub(self, regions: list[Region]) -> None:
+        """Crops do not say where they were cut, so they all go. Each later frame brings a new one."""
+        self.catch_up()
+        self.crops.discard(lambda _: True)
+        self.views.rewrite(partial(scrubbed, regions=regions))
 
     def forget_names(self) -> None:
         self._names.clear()
@@ -95,12 +108,11 @@ class Experience:
             self._teacher.labelled_views.add({**view, "names": names}, worth_keeping=worthy)
 
     def draw_crop(self) -> Arrays:
-        return self.crops.draw(recent_share=0.6)
+        return self.crops.draw(RECENT_CROPS)
 
     def draw_view(self) -> Arrays:
         teacher, choice = self._teacher, self._rng.random()
-        if teacher.clicks and choice < (0.12 if teacher.labelled_views else 0.4):
+        if teacher.clicks and choice < (CLICKED if teacher.labelled_views else CLICKED_AT_FIRST):
             return teacher.draw_sample()
-        return (teacher.labelled_views if teacher.labelled_views and choice < 0.5 else self.views).draw(
-            recent_share=0.2
-        )
+        labelled = teacher.labelled_views and choice < LABELLED
+        return (teacher.labelled_views if labelled else self.views).draw(RECENT_VIEWS)

@@ -18,13 +18,16 @@ from ..ops import in_frame, weighted_mean
 from ..ops.affine import fit_affine
 from ..replay.augmentation import Augmentation, render_pair
 from ..replay.crops import Crops
+from ..terms import AUGMENTATION, SCALE, A, E, Term
+from .schedule import COARSE, MIDDLE, SEARCH, Turn
 
-LEVELS = SEARCH, COARSE, MIDDLE, FINE = 0, 1, 2, 3
 _DEPTHS = (4, 0, 2, 1)  # Of the encoder, that each level runs.
-_RESTRAINT = 2e-3
-_REAL_WEIGHT = (
-    0.1  # Against an augmentation. Real frames cannot show the truth, and at full weight they spoil good flow.
-)
+
+# Factors within a term. The terms' own weights are in `terms.py`.
+_REAL = 0.1  # Against an augmentation. Real frames cannot show the truth, and at full weight they spoil good flow.
+_GROUP_A, _GROUP_SCALE = 0.1, 0.1  # Of a feature group, against the colours' A.
+_GROUP_E = 0.4  # Over the group's stride, since a coarse cell spans that many more pixels of difference.
+_RESTRAINT = 2e-3  # Per squared activation: negligible at their usual size of about 1.
 
 
 class Augmented(NamedTuple):
@@ -49,7 +52,7 @@ class LevelState(NamedTuple):
     g8: Pair  # Feature group 2, which spares the coarse level a pass through the encoder.
 
 
-Terms = dict[str, Tensor]
+Losses = dict[Term, Tensor]
 
 
 def _begin(source: Augmentation | Crops) -> Augmented | Real:
@@ -61,21 +64,21 @@ def _begin(source: Augmentation | Crops) -> Augmented | Real:
     return Real(pictures[:2], fit_affine(camera, torch.ones_like(camera[:, :1]), (9,)), pictures[4:], interval)
 
 
-def _group_terms(scene: Real, groups: Pair, index: int, velocity: Tensor) -> Terms:
+def _group_terms(scene: Real, groups: Pair, index: int, velocity: Tensor) -> Losses:
     """A and E of one feature group."""
     (group, before), stride, follows = groups, GROUP_STRIDES[index], scene.interval[0] > 0
     return {
-        "A": 0.1 * group_conjugation(group, before, velocity, in_frame(velocity.detach()) * follows),
-        "E": 0.4 / stride * regularity(velocity * stride, group) * follows,
-        "scale": 0.1 * scale_floor(group),
+        A: _GROUP_A * group_conjugation(group, before, velocity, in_frame(velocity.detach()) * follows),
+        E: _GROUP_E / stride * regularity(velocity * stride, group) * follows,
+        SCALE: _GROUP_SCALE * scale_floor(group),
     }
 
 
-def _colour_term(scene: Real, flow: Tensor) -> Terms:
+def _colour_term(scene: Real, flow: Tensor) -> Losses:
     """A of the optical flow."""
     (before, now), (since, until) = to_tone(scene.pair).split(1), scene.interval
     error = colour_conjugation(now, before, to_tone(scene.after), flow, flow * (until / since.clamp(min=0.1)))
-    return {"A": weighted_mean(error, in_frame(flow.detach()) * (since > 0))}
+    return {A: weighted_mean(error, in_frame(flow.detach()) * (since > 0))}
 
 
 def _restraint(hidden: Tensor) -> Tensor:
@@ -83,55 +86,55 @@ def _restraint(hidden: Tensor) -> Tensor:
     return _RESTRAINT * hidden.float().square().mean()
 
 
-def _search(network: Network, scene: Augmented | Real, now: Encoding, before: Encoding) -> tuple[Terms, LevelState]:
+def _search(network: Network, scene: Augmented | Real, now: Encoding, before: Encoding) -> tuple[Losses, LevelState]:
     searched, (_, g8, g16) = network.velocities.search(now, before), zip(now.groups, before.groups, strict=True)
     state = LevelState(scene, searched.m8.velocity, searched.hidden, g8)
     if isinstance(scene, Real):
         return _group_terms(scene, g16, 2, searched.m16.velocity), state
-    return {"augmentation": search_error(searched, scene.truth)}, state
+    return {AUGMENTATION: search_error(searched, scene.truth)}, state
 
 
-def _coarse(network: Network, state: LevelState) -> tuple[Terms, LevelState]:
+def _coarse(network: Network, state: LevelState) -> tuple[Losses, LevelState]:
     scene, r8 = state.scene, network.velocities.coarse(state.g8, state.velocity, state.hidden)
     state = state._replace(velocity=r8.velocity, hidden=r8.hidden)
     if isinstance(scene, Real):
         return _group_terms(scene, state.g8, 1, r8.velocity), state
-    return {"augmentation": coarse_error(r8, scene.truth)}, state
+    return {AUGMENTATION: coarse_error(r8, scene.truth)}, state
 
 
-def _middle(network: Network, state: LevelState, now: Encoding, before: Encoding) -> tuple[Terms, LevelState]:
+def _middle(network: Network, state: LevelState, now: Encoding, before: Encoding) -> tuple[Losses, LevelState]:
     scene, r4 = state.scene, network.velocities.middle(now, before, state.velocity, state.hidden, state.scene.camera)
     state = state._replace(velocity=r4.velocity, hidden=r4.hidden)
     if isinstance(scene, Real):
         return _group_terms(scene, (now.groups[0], before.groups[0]), 0, r4.velocity), state
-    return {"augmentation": middle_error(r4, scene.truth)}, state
+    return {AUGMENTATION: middle_error(r4, scene.truth)}, state
 
 
-def _fine(network: Network, state: LevelState, now: Encoding, before: Encoding) -> tuple[Terms, LevelState]:
+def _fine(network: Network, state: LevelState, now: Encoding, before: Encoding) -> tuple[Losses, LevelState]:
     scene, fine = state.scene, network.velocities.fine(now, before, state.velocity, state.hidden, state.scene.camera)
     state = state._replace(velocity=fine.r2.velocity, hidden=fine.r2.hidden)
     if isinstance(scene, Real):
         return _colour_term(scene, fine.flow), state
-    return {"augmentation": fine_error(fine, scene.truth)}, state
+    return {AUGMENTATION: fine_error(fine, scene.truth)}, state
 
 
 def run_levels(
-    network: Network, start: Augmentation | Crops | LevelState, levels: tuple[int, ...]
-) -> tuple[list[Terms], LevelState]:
-    """The losses of consecutive `levels`. A new scene starts at SEARCH, from an augmentation or a real crop."""
-    scene, depth = start.scene if isinstance(start, LevelState) else _begin(start), _DEPTHS[levels[0]]
+    network: Network, start: Augmentation | Crops | LevelState, turn: Turn
+) -> tuple[list[Losses], LevelState]:
+    """The losses of the turn's levels. A new scene starts at SEARCH, from an augmentation or a real crop."""
+    scene, depth = start.scene if isinstance(start, LevelState) else _begin(start), _DEPTHS[turn.levels[0]]
     frames = network.encoder(scene.pair, depth).halves()[::-1] if depth else []
-    weight, state, terms = _REAL_WEIGHT if isinstance(scene, Real) else 1, start, []
-    for level in levels:
+    weight, state, terms = _REAL if isinstance(scene, Real) else 1, start, []
+    for level in turn.levels:
         if not isinstance(state, LevelState):
             losses, state = _search(network, scene, *frames)
         elif level == COARSE:
             losses, state = _coarse(network, state)
         else:
             losses, state = (_middle if level == MIDDLE else _fine)(network, state, *frames)
-        terms.append({name: weight * value for name, value in losses.items()})
-        if levels == LEVELS and level != SEARCH:
-            terms.append({"scale": _restraint(state.hidden)})
+        terms.append({term: weight * value for term, value in losses.items()})
+        if turn.young and level != SEARCH:
+            terms.append({SCALE: _restraint(state.hidden)})
     assert isinstance(state, LevelState)
     return terms, LevelState(
         scene, state.velocity.detach(), state.hidden.detach(), (state.g8[0].detach(), state.g8[1].detach())

@@ -18,33 +18,22 @@ from ..models.network import Network
 from ..models.predictor import Pictures, render
 from ..ops import in_frame, repeat
 from ..replay.augmentation import Augmentation
-from ..replay.crops import Crops
+from ..replay.crops import Clip, Crops
 from ..replay.views import Windows
 from ..runtime.engines import Engine
-from .flow_levels import LevelState, Terms, run_levels
+from ..terms import AFFORDANCE, BUILT_IN, IDENTITY, INERTIA, LABELS, PARTS, ROLES, SEPARATION, TOTAL, A, E, R, Term
+from .flow_levels import LevelState, Losses, run_levels
 from .optimiser import StepSettings
+from .schedule import Turn
 
+GAUGES = (TOTAL, *(term.name for term in BUILT_IN))
 
-def total(conjugacy: Tensor, regularisation: Tensor, prediction: Tensor, weights: Tensor) -> Tensor:
-    """Eq. 22: S = λ_A A + λ_E E + λ_R R. The paper has λ_A = 1."""
-    return (torch.stack([conjugacy, regularisation, prediction]) * weights).sum()
+# Factors within a term, which bring its pieces to a like size. The terms' own weights are in `terms.py`.
+_FORECAST = 10  # R of pictures that run from 0 to 1 is a few hundredths.
+_UNFORESEEABLE = 0.2  # What a pixel whose source lies outside the crop counts for in R.
+_FEATURES_A, _FEATURES_E = 0.5, 0.1  # Of `features`, against the flow's groups.
+_AFFORDANCE_CONJUGATION = 0.1  # Eqs. 17 and 18 against Eq. 24. They mostly hold already, by Eq. 13.
 
-
-LOSSES = (
-    "S",
-    "A",
-    "E",
-    "R",
-    "augmentation",
-    "inertia",
-    "separation",
-    "identity",
-    "scale",
-    "parts",
-    "affordance",
-    "roles",
-    "labels",
-)
 _SPARSE = (..., slice(None, None, 2), slice(None, None, 2))
 
 
@@ -59,9 +48,8 @@ class ViewBatch(NamedTuple):
 class Batch(NamedTuple):
     crops: Crops
     start: Augmentation | Crops | LevelState  # Of the flow's turn in this step.
-    levels: tuple[int, ...]
     view_batches: tuple[ViewBatch, ...]  # One or none.
-    weights: Tensor  # λ_A, λ_E and λ_R.
+    weights: Tensor  # Of each built-in term.
     settings: StepSettings
 
 
@@ -73,7 +61,7 @@ class ViewStatistics(NamedTuple):
 
 
 class StepOutputs(NamedTuple):
-    losses: Tensor  # LOSSES
+    losses: Tensor  # GAUGES
     statistics: list[ViewStatistics]
     state: LevelState
 
@@ -84,22 +72,22 @@ def forecast_error(
     """R. Pixels whose source lies outside the crop cannot be foreseen, and count little."""
     forecast = render(pictures, network.predictor(evidence, features), interval)
     framed = repeat(in_frame(evidence[:, :2] * (interval / 4)), 4)
-    measure = (0.2 + 0.8 * framed) * (interval > 0)
-    return 10 * prediction_error(forecast, after, measure)
+    measure = (_UNFORESEEABLE + (1 - _UNFORESEEABLE) * framed) * (interval > 0)
+    return _FORECAST * prediction_error(forecast, after, measure)
 
 
-def crop_losses(network: Network, crops: Crops) -> dict[str, Tensor]:
+def crop_losses(network: Network, crops: Crops) -> Losses:
     _, now, aligned, backdrop, after = (crops.pictures / 255).unbind(1)
     features, until = network.encoder.first_group(now), crops.interval[:, 1, None, None, None]
     pictures, evidence = Pictures(now, aligned, backdrop), crops.evidence.float()
     gap, next_gap = crops.gaps.float().split([3, 2], 1)
     return {
-        "R": forecast_error(network, pictures, evidence, features, after, until),
-        "inertia": inertia_error(network.inertia, gap, next_gap, (until > 0).float()),
+        R: forecast_error(network, pictures, evidence, features, after, until),
+        INERTIA: inertia_error(network.inertia, gap, next_gap, (until > 0).float()),
     }
 
 
-def thing_losses(network: Network, view_batch: ViewBatch) -> tuple[dict[str, Tensor], ViewStatistics]:
+def thing_losses(network: Network, view_batch: ViewBatch) -> tuple[Losses, ViewStatistics]:
     windows, prototypes, looks = view_batch
     movers, known = windows.movers / 255, windows.known / 255
     features = network.appearance((windows.pictures * (windows.light / 255)).clamp(max=1))
@@ -111,57 +99,69 @@ def thing_losses(network: Network, view_batch: ViewBatch) -> tuple[dict[str, Ten
     meaning, history = network.meanings(features[_SPARSE]), windows.history[_SPARSE] / 255
     witnessed = known[_SPARSE] * (1.1 - meaning.parts[:, :1]) * windows.witnessed
     losses = {
-        "separation": separation(groups, movers, windows.moving, known),
-        "identity": 0.3 * identity(groups, *prototypes),
-        "parts": 0.1 * parts,
-        "affordance": affordance_implication(meaning.affordance, meaning.parts, history, witnessed),
-        "roles": role_implication(meaning.roles, meaning.parts, history, witnessed),
+        SEPARATION: separation(groups, movers, windows.moving, known),
+        IDENTITY: identity(groups, *prototypes),
+        PARTS: parts,
+        AFFORDANCE: affordance_implication(meaning.affordance, meaning.parts, history, witnessed),
+        ROLES: role_implication(meaning.roles, meaning.parts, history, witnessed),
     }
     if len(looks):
         rows = network.read_out[0][: len(looks)]
-        losses["labels"] = 2 * label_error(rows, looks, features, movers, windows.names, known)
+        losses[LABELS] = label_error(rows, looks, features, movers, windows.names, known)
     if windows.travel is not None:
         # With nothing moving there is nothing to oppose A and E, so such a view teaches the features nothing.
         (now, before), eventful, measure = features.split(1), movers.amax(), in_frame(windows.travel) * known[:1]
-        losses["A"] = eventful * 0.5 * conjugation(now, before.detach(), windows.travel, measure)
-        losses["E"] = eventful * 0.1 * roughness(now)
+        losses[A] = eventful * _FEATURES_A * conjugation(now, before.detach(), windows.travel, measure)
+        losses[E] = eventful * _FEATURES_E * roughness(now)
         steadiness = affordance_conjugation(meaning, windows.travel[_SPARSE] / 2, measure[_SPARSE])
-        losses["affordance"] = losses["affordance"] + 0.1 * steadiness
+        losses[AFFORDANCE] = losses[AFFORDANCE] + _AFFORDANCE_CONJUGATION * steadiness
     return losses, ViewStatistics(kinds, groups.means.detach())
 
 
-def _tally(terms: list[Terms], weights: Tensor) -> tuple[Tensor, Tensor]:
-    """The sum to minimise, which is S and the terms that repair and extend it, and each of LOSSES."""
-    zero = weights.new_zeros(())
-    losses = {name: reduce(torch.add, [term[name] for term in terms if name in term] or [zero]) for name in LOSSES}
-    losses["S"] = total(losses["A"], losses["E"], losses["R"], weights)
-    minimised = [value for name, value in losses.items() if name not in ("A", "E", "R") and value is not zero]
-    return reduce(torch.add, minimised), torch.stack(list(losses.values())).detach()
+def added_loss(term: Term, network: Network, clip: Clip) -> Tensor:
+    assert term.function
+    if not (isinstance(loss := term.function(network, clip), Tensor) and loss.numel() == 1):
+        found = f"shape {tuple(loss.shape)}" if isinstance(loss, Tensor) else type(loss).__name__
+        raise ValueError(f"the loss term {term.name!r} must return a tensor with one value, got {found}")
+    return loss.reshape(()).float()
 
 
-def flow_loss(
-    network: Network, start: Augmentation | Crops | LevelState, levels: tuple[int, ...], weights: Tensor
-) -> tuple[Tensor, Tensor, LevelState]:
-    terms, state = run_levels(network, start, levels)
-    return *_tally(terms, weights), state
+def _tally(pieces: list[Losses]) -> Tensor:
+    """The sum of each built-in term's pieces. A piece of any other term raises KeyError."""
+    found: dict[Term, list[Tensor]] = {term: [] for term in BUILT_IN}
+    for losses in pieces:
+        for term, loss in losses.items():
+            found[term].append(loss)
+    zero = loss.new_zeros(())
+    return torch.stack([reduce(torch.add, values or [zero]) for values in found.values()])
 
 
-def forecast_loss(network: Network, crops: Crops, weights: Tensor) -> tuple[Tensor, Tensor]:
-    return _tally([crop_losses(network, crops)], weights)
+def total(losses: Tensor, weights: Tensor) -> Tensor:
+    """Eq. 22: S = λ_A A + λ_E E + λ_R R, of values for each built-in term. The paper has λ_A = 1."""
+    weighted = losses * weights
+    return reduce(torch.add, [weighted[BUILT_IN.index(term)] for term in (A, E, R)])
 
 
-def things_loss(network: Network, view_batch: ViewBatch, weights: Tensor) -> tuple[Tensor, Tensor, ViewStatistics]:
-    terms, statistics = thing_losses(network, view_batch)
-    return *_tally([terms], weights), statistics
+def flow_part(network: Network, start: Augmentation | Crops | LevelState, turn: Turn) -> tuple[Tensor, LevelState]:
+    pieces, state = run_levels(network, start, turn)
+    return _tally(pieces), state
+
+
+def forecast_part(network: Network, crops: Crops) -> Tensor:
+    return _tally([crop_losses(network, crops)])
+
+
+def things_part(network: Network, view_batch: ViewBatch) -> tuple[Tensor, ViewStatistics]:
+    losses, statistics = thing_losses(network, view_batch)
+    return _tally([losses]), statistics
 
 
 def compute_losses(engine: Engine, network: Network, batch: Batch) -> tuple[Tensor, StepOutputs]:
-    """The step's loss, in parts that need nothing of one another."""
-    flow = engine.forward(flow_loss, network, batch.start, batch.levels, batch.weights)
-    forecast = engine.forward(forecast_loss, network, batch.crops, batch.weights)
-    shown = [engine.forward(things_loss, network, view_batch, batch.weights) for view_batch in batch.view_batches]
+    """Eq. 23's sum to minimise: S and the terms that extend it, in parts that need nothing of one another."""
+    flow, state = engine.forward(flow_part, network, batch.start, batch.settings.turn)
+    forecast = engine.forward(forecast_part, network, batch.crops)
+    things = [engine.forward(things_part, network, view_batch) for view_batch in batch.view_batches]
     engine.join()
-    loss, losses = (
-        reduce(torch.add, values) for values in zip(*(x[:2] for x in (flow, forecast, *shown)), strict=True)
-    )
-    return loss, StepOutputs(losses, [statistics for *_, statistics in shown], flow[2])
+    losses = reduce(torch.add, [flow, forecast, *(losses for losses, _ in things)])
+    gauges = torch.cat([total(losses.detach(), batch.weights)[None], losses.detach()])
+    return (losses * batch.weights).sum(), StepOutputs(gauges, [statistics for _, statistics in things], state)

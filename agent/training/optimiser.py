@@ -12,42 +12,19 @@ import torch
 from torch import Tensor, nn
 
 from ..models.network import Network
+from ..runtime.trees import add_each, copy_each
+from .schedule import PARAMETER_GROUPS, Turn, annealing, least_averaging_share, mature_tether, warm_up
 
-MOMENTUM, MEMORY = 0.9, 0.995
-_YOUNG_GAIN = 2.5
-_LEASH = (
-    2.5  # A further tether on a flow that started well trained. Augmentations' small biases would add up without it.
-)
-
-
-class ParameterGroup(NamedTuple):
-    gain: float  # On the learning rate.
-    tether: float  # The pull back to the first weights, per unit of rate. It bounds drift and keeps plasticity.
-    span: float  # The steps that the average covers.
-    eases: bool = False  # A well-trained flow has little to gain from long steps, so they shorten with maturity.
-    dozes: bool = False  # Whether its steps shorten while nothing moves, which would wear its skill away.
-    whitens: bool = False  # Whether its convolutions take whitened steps, which learn about twice as fast.
+BETA1, BETA2 = 0.9, 0.995  # Adam's: the moments cover about 10 and 200 steps.
+LONGEST_GRADIENT = 5  # Each module's norm. One odd crop must not swamp the moments.
 
 
 class StepSettings(NamedTuple):
     """What varies from one step to the next."""
 
     rate: Tensor
-    alertness: Tensor  # Scales the steps of the modules that doze.
-    young: bool  # Whether the flow's step is long and whitened instead.
-    things: bool  # If not, the modules that know things are left for a later step.
-
-
-PARAMETER_GROUPS = {
-    "encoder": ParameterGroup(2, 0.05, 100, eases=True, dozes=True),
-    "velocities": ParameterGroup(0.4, 0.25, 100, eases=True, dozes=True),
-    "inertia": ParameterGroup(10, 0.3, 50),
-    "predictor": ParameterGroup(1.2, 0.2, 70, dozes=True),
-    "appearance": ParameterGroup(0.8, 0.05, 20, whitens=True),
-    "meanings": ParameterGroup(3, 0.02, 20),
-    "read_out": ParameterGroup(2, 0, 20),
-}
-_THINGS = ("appearance", "meanings", "read_out")
+    motion_share: Tensor  # Of the rate, for the groups that need motion.
+    turn: Turn
 
 
 def whiten(matrices: list[Tensor]) -> list[Tensor]:
@@ -93,15 +70,16 @@ class Optimiser:
             "mean": torch.zeros_like(self._weights),
             "square": torch.zeros_like(self._weights),
             "anchor": self._weights.clone(),
-            "count": self._weights.new_zeros(()),
-            "skipped": self._weights.new_zeros(()),
+            # Integers, since float32 stops counting at 2²⁴, which is six days at 30 steps a second.
+            "count": torch.zeros_like(published.maturity),
+            "skipped": torch.zeros_like(published.maturity),
         }
 
-    def differentiate(self, loss: Tensor) -> None:
-        """Each gradient waits until its module's next step."""
+    def differentiate(self, loss: Tensor, *, accumulate: bool) -> None:
+        """Each gradient waits until its module's next step. It joins one that is waiting, or else replaces it."""
         found = torch.autograd.grad(loss, self._parameters, allow_unused=True)
-        used = [k for k, gradient in enumerate(found) if gradient is not None]
-        torch._foreach_copy_([self._gradients[k] for k in used], [found[k] for k in used])
+        if used := [k for k, gradient in enumerate(found) if gradient is not None]:
+            (add_each if accumulate else copy_each)([self._gradients[k] for k in used], [found[k] for k in used])
 
     def _by_module(self, *vectors: Tensor) -> Iterator[tuple[str, tuple[Tensor, ...]]]:
         sizes = [sum(shape.numel() for shape in shapes) for shapes in self._shapes.values()]
@@ -118,40 +96,35 @@ class Optimiser:
     @torch.no_grad()
     def step(self, settings: StepSettings) -> Tensor:
         """Moves the student, unless the gradient is not finite. Returns whether it was."""
-        rate, alertness, young, things = settings
+        rate, motion_share, groups = settings.rate, settings.motion_share, settings.turn.groups()
         vectors = self._weights, self._gradient, self.state["mean"], self.state["square"], self.state["anchor"]
-        modules = {name: parts for name, parts in self._by_module(*vectors) if things or name not in _THINGS}
+        modules = {name: parts for name, parts in self._by_module(*vectors) if name in groups}
         norms = torch.stack([torch.linalg.vector_norm(parts[1]) for parts in modules.values()])
         finite = norms.isfinite().all()
-        clips = dict(zip(modules, (5 / norms).clamp(max=1).nan_to_num() * finite, strict=True))
+        clips = dict(zip(modules, (LONGEST_GRADIENT / norms).clamp(max=1).nan_to_num() * finite, strict=True))
         self.state["skipped"] += ~finite
-        count = self.state["count"].add_(1)
-        size = finite * rate * (count / 20).clamp(max=1)  # Short at first, while the second moment is a guess.
-        correction = (1 - (count * log(MEMORY)).exp()).sqrt() / (1 - (count * log(MOMENTUM)).exp())
-        ease = (1 + self._published.maturity / 1000).rsqrt().clamp(min=0.015)
-        born = (self._published.maturity - count).clamp(min=0)  # How mature the first weights were.
-        leash = _LEASH * born / (born + 1e6)
+        count, maturity = self.state["count"].add_(1), self._published.maturity
+        size = finite * rate * warm_up(count)
+        correction = (1 - (count * log(BETA2)).exp()).sqrt() / (1 - (count * log(BETA1)).exp())
+        annealed, tether = annealing(maturity), mature_tether((maturity - count).clamp(min=0))
         for name, (weights, gradient, mean, square, anchor) in modules.items():
-            group, length = PARAMETER_GROUPS[name], size
-            if young and group.eases:
-                group = group._replace(gain=_YOUNG_GAIN, tether=0.03, whitens=True)
-            elif group.dozes:
-                length = size * alertness
+            group = groups[name]
+            length = size * motion_share if group.needs_motion else size
             gradient.mul_(clips[name]).nan_to_num_(0, 0, 0)
-            mean.lerp_(gradient, 1 - MOMENTUM)
-            square.mul_(MEMORY).addcmul_(gradient, gradient, value=1 - MEMORY)
+            mean.lerp_(gradient, 1 - BETA1)
+            square.mul_(BETA2).addcmul_(gradient, gradient, value=1 - BETA2)
             direction = torch.add(square, 1e-14, out=gradient).rsqrt_().mul_(mean).mul_(correction)
             if group.whitens:
                 self._whiten_convolutions(name, direction, mean)
             pull = length * (group.gain * group.tether)
-            weights.lerp_(anchor, pull.addcmul(size, leash) if group.eases else pull)
-            weights.addcmul_(direction, length * ease if group.eases else length, value=-group.gain)
+            weights.lerp_(anchor, pull.addcmul(size, tether) if group.anneals else pull)
+            weights.addcmul_(direction, length * annealed if group.anneals else length, value=-group.gain)
             gradient.zero_()
         return finite
 
     @torch.no_grad()
     def publish(self) -> None:
-        """Moves the average. A young network's covers fewer steps, since it is still improving fast."""
-        youth = 1 / (1 + self._published.maturity.add_(1) / 10)
+        """Moves the average."""
+        least = least_averaging_share(self._published.maturity.add_(1))
         for name, (average, weights) in self._by_module(self._average, self._weights):
-            average.lerp_(weights, youth.clamp(min=1 / PARAMETER_GROUPS[name].span))
+            average.lerp_(weights, least.clamp(min=1 / PARAMETER_GROUPS[name].span))

@@ -10,9 +10,9 @@ from ..catalogue import FEATURES
 from ..runtime.downloads import download
 from ..tracking.tracker import NO_TRACK
 
-RIVALS = 24
-_REMEMBERED = 200
-_RATE = 0.15
+RIVALS = 24  # Tracks that each mover is told from.
+_REMEMBERED = 200  # Tracks: about as many as the replay buffer shows.
+_RATE = 0.15  # Per replay of a track: quick, since the features themselves keep changing.
 
 
 class TrackPrototypes:

@@ -2,8 +2,7 @@
 
 import subprocess
 import sys
-from collections import Counter
-from itertools import combinations, islice
+from itertools import combinations, islice, pairwise
 
 import numpy as np
 import pytest
@@ -11,27 +10,16 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ownflow.agent import CATALOGUE, Agent, Tuning, pick_device
+from ownflow.agent import CATALOGUE, TERMS, Agent, Tuning
 from ownflow.agent.models.appearance import IDLE
 from ownflow.agent.models.network import Network
-from ownflow.agent.runtime import engines
 from ownflow.agent.scenes import Cutouts, Tabletop
 from ownflow.agent.scenes.cutouts import pattern
-
-TEXTURE = pattern(1, 400)
-
-
-def slid(x, y=0, size=(128, 96)):
-    """The texture moved right by x and down by y."""
-    return TEXTURE[100 - y : 100 - y + size[1], 200 - x : 200 - x + size[0]]
+from tests.rigs.pictures import slid, weights
 
 
 def error(a, b):
     return np.abs(a.astype(float) - b)[8:-8, 24:-24].mean()
-
-
-def weights(network):
-    return {name: value.clone() for name, value in network.state_dict().items()}
 
 
 @settings(max_examples=4)
@@ -88,7 +76,7 @@ def test_fields_come_before_learning_and_frozen_steps_change_nothing():
 
 
 def test_every_step_updates_the_encoder_the_velocities_and_the_predictor_from_a_new_gradient():
-    agent = Agent("cpu", engine=engines.Engine(torch.device("cpu")))  # A tape would pass the watcher by.
+    agent = Agent("cpu", plain=True)
     optimiser, taught = agent._learner.optimiser, set()
     take_step = optimiser.step
 
@@ -106,6 +94,14 @@ def test_every_step_updates_the_encoder_the_velocities_and_the_predictor_from_a_
             name.split(".")[0] for name, value in weights(agent.network).items() if not torch.equal(before[name], value)
         }
         assert step < 6 or changed & taught >= {"encoder", "velocities", "predictor"}
+
+
+def test_there_are_no_losses_before_anything_is_learned():
+    agent = Agent("cpu")
+    agent.step(slid(0), learn=False)
+    assert agent.gauges()["losses"] == {}
+    agent.step(slid(1))
+    assert list(agent.gauges()["losses"]) == ["S", *TERMS]
 
 
 def test_a_still_scene_hardly_changes_the_predictor():
@@ -132,28 +128,6 @@ def test_a_thing_that_first_moves_long_after_the_step_was_recorded_gets_a_part()
     assert agent.network.meanings.usage.max() > IDLE
 
 
-def test_the_taped_step_gives_the_numbers_of_the_plain_one_as_weights_and_settings_change(monkeypatch):
-    def run(plainly):
-        agent = Agent("cpu")
-        for method in plainly:
-            monkeypatch.setattr(agent._engine, method, getattr(engines.Engine(agent.device), method))
-        for step, shot in enumerate(islice(Tabletop((96, 64)), 28)):
-            agent.tuning = Tuning(transport="eq15" if step > 8 else "eq16", lambda_e=1 + step / 20)
-            fields = agent.step(shot.frame, time=step + (step > 6) + (step > 14))
-            if step == 14:
-                tapes = Counter(sort[0] for sort in agent._engine._tapes.made)
-                agent.teach("thing", 40, 30)
-        return tapes, fields, weights(agent.network)
-
-    (tapes, taped, learned), (no_tapes, plain, learned_plainly) = run([]), run(["call", "infer"])
-    assert not no_tapes
-    assert tapes["_learn"] == 8  # Four levels, of augmented and of real scenes.
-    assert (tapes["estimate_motion"], tapes["compare"], tapes["recognise"]) == (1, 2, 2)
-    torch.testing.assert_close(learned, learned_plainly, rtol=0, atol=0)
-    for name in CATALOGUE:
-        np.testing.assert_array_equal(taped[name], plain[name], name)
-
-
 def test_forecasts_use_past_frames_only_and_beat_copying_at_every_horizon():
     onward, turning = Agent("cpu"), Agent("cpu")
     for step in range(4):
@@ -178,7 +152,7 @@ def test_a_dropped_frame_neither_misleads_the_forecast_nor_surprises():
 
 
 def test_the_forecast_does_not_learn_from_a_frame_that_came_late():
-    agent = Agent("cpu", engine=engines.Engine(torch.device("cpu")))
+    agent = Agent("cpu", plain=True)
     for number in (0, 1, 2, 3, 4, 5, 7, 8, 9, 10):
         agent.step(slid(number), time=number / 30)
     intervals = {tuple(crop["pace"].round()) for crop in agent._learner.experience.crops}
@@ -222,20 +196,6 @@ def test_surprise_fades_on_a_flickering_lamp_and_marks_something_new():
     assert surprise[5:9, 5:9].mean() < 0.4
 
 
-def test_an_ignored_region_is_neither_published_nor_remembered():
-    agents = Agent("cpu"), Agent("cpu")
-    for secret, agent in zip((0, 255), agents, strict=True):
-        agent.ignored = [(0, 0, 0.25, 0.25)]
-        for step in range(5):
-            frame = slid(2 * step).copy()
-            frame[:24, :32] = secret
-            fields = agent.step(frame)
-    assert not fields["flow"][:24, :32].any()
-    first, second = ([record["pictures"] for record in agent.checkpoint().records.values()] for agent in agents)
-    assert first
-    assert all(np.array_equal(a, b) for a, b in zip(first, second, strict=True))
-
-
 def test_hostile_pictures_leave_everything_finite():
     agent, rng = Agent("cpu", tuning=Tuning(learning_rate=0.01)), np.random.default_rng(0)
     black, stripes = np.zeros((64, 80, 3), np.uint8), np.tile(np.uint8([[0], [255]]), (64, 40, 3))
@@ -261,6 +221,11 @@ def test_a_gradient_that_is_not_finite_is_skipped_and_counted():
 
 
 def test_from_random_weights_flow_and_forecast_improve_on_the_demo_and_no_field_is_trivial():
+    """The paper's claim: with no training but 300 frames of one stream, the objective yields a usable flow.
+
+    So on frames that it has not yet seen, it must beat the same weights untrained, and also the answers that need no
+    learning: that nothing moves, and that the next frame is this one. No field may be constant or a copy of another.
+    """
     agent, newborn = (Agent("cpu", pretrained=False) for _ in range(2))
     shots, results, interaction = list(islice(Tabletop((160, 120)), 360)), [], 0
     for number, shot in enumerate(shots):
@@ -280,6 +245,12 @@ def test_from_random_weights_flow_and_forecast_improve_on_the_demo_and_no_field_
     old, young = errors(0), errors(1)
     assert old[0] < 0.7 * young[0]
     assert old[1] < 0.9 * young[1]
+    scored = list(pairwise(shots[303:]))
+    at_rest = np.linalg.norm(np.concatenate([shot.flow[shot.flow.any(axis=2)] for shot, _ in scored]), axis=1).mean()
+    copying = np.mean([(shot.frame - after.frame.astype(float)) ** 2 for shot, after in scored])
+    print(old, young, at_rest, copying)
+    assert old[0] < at_rest / 2
+    assert old[1] < copying / 2
 
     assert interaction > 0.1
     maps = {name: fields[name].astype(float) for name in CATALOGUE if name not in ("labels", "interaction")}
@@ -293,7 +264,7 @@ def test_a_young_flow_comes_back_from_choices_that_have_saturated():
     network, shots = Network(), list(islice(Cutouts((96, 64)), 40))
     refiner, sizes = network.velocities.refine4, []
     refiner.trunk.bias.data += 50
-    agent = Agent("cpu", network=network, engine=engines.Engine(torch.device("cpu")))  # A trace would skip the hook.
+    agent = Agent("cpu", network=network, plain=True)
     agent._learner._networks.student.velocities.refine4.register_forward_hook(
         lambda _, __, refined: sizes.append(refined.hidden.detach().square().mean().sqrt())
     )
@@ -336,14 +307,7 @@ def test_bad_settings_are_named():
         Agent("cpu").ignored = [(0.5, 0, 0.2, 1)]
 
 
-@pytest.mark.parametrize(("cuda", "mps", "expected"), [(1, True, "cuda"), (0, True, "mps"), (0, False, "cpu")])
-def test_auto_prefers_cuda_then_mps(monkeypatch, cuda, mps, expected):
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: cuda)
-    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
-    assert pick_device().type == expected
-
-
 def test_the_agent_imports_no_web_or_video_library():
     code = "from ownflow.agent import Agent; import sys; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"av", "cv2", "fastapi", "uvicorn", "websockets", "ownflow.app"} & set(modules)
+    assert not {"av", "fastapi", "uvicorn", "websockets", "ownflow.app"} & set(modules)

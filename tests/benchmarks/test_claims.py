@@ -1,7 +1,6 @@
 from functools import partial
 
 import numpy as np
-import pytest
 import torch
 
 from benchmarks import ablation, claims
@@ -15,6 +14,22 @@ def test_horn_schunck_finds_a_translation():
     np.testing.assert_allclose(flow.flatten(2).median(2).values[0], (2, -1), atol=0.1)
 
 
-def test_the_ablation_patches_reach_the_learner():
-    whole, printed = (ablation.outcome(partial(Agent, "cpu"), name, 0, 8) for name in ("whole", "no-repairs"))
-    assert printed["EPE"] != pytest.approx(whole["EPE"])
+def test_every_function_that_the_ablation_patches_in_is_called(monkeypatch):
+    called = set()
+
+    def spy(name, function):
+        return lambda *arguments, **options: called.add(name) or function(*arguments, **options)
+
+    tuning, patches = ablation.VARIANTS["no-repairs"]
+    spies = {name: spy(name, value) for name, value in patches.items() if callable(value)}
+    monkeypatch.setitem(ablation.VARIANTS, "no-repairs", (tuning, patches | spies))
+    ablation.outcome(partial(Agent, "cpu"), "no-repairs", 0, 2)
+    assert called == set(spies)
+
+
+def test_the_numbers_that_the_ablation_patches_change_what_is_learned():
+    variants = [
+        name for name, (_, patches) in ablation.VARIANTS.items() if patches and not any(map(callable, patches.values()))
+    ]
+    errors = {ablation.outcome(partial(Agent, "cpu"), name, 0, 5)["EPE"] for name in ("whole", *variants)}
+    assert len(errors) == 3 == len(variants) + 1

@@ -11,7 +11,6 @@ from ownflow.agent.losses.prediction import prediction_error
 from ownflow.agent.losses.regularity import regularity, roughness
 from ownflow.agent.losses.scale import scale_floor
 from ownflow.agent.models.appearance import read_out
-from ownflow.agent.training.objective import total
 
 Y, X = torch.meshgrid(torch.arange(12.0), torch.arange(20.0), indexing="ij")
 ONES, REST = torch.ones(1, 1, 12, 20), torch.zeros(1, 2, 12, 20)
@@ -40,10 +39,6 @@ def test_r_is_the_root_of_the_squared_error_where_it_is_measured():
     forecast = torch.zeros(1, 3, 12, 20)
     forecast[:, 0] = 0.5
     assert prediction_error(forecast, 0 * forecast, ONES * (X < 5)) == pytest.approx(0.25, rel=1e-3)
-
-
-def test_eq_22_weighs_the_three_terms():
-    assert total(*torch.tensor([1.0, 2, 3]), torch.tensor([1, 10, 100])) == 321
 
 
 def test_fading_features_beat_the_printed_a_but_not_the_repaired_one():
@@ -109,11 +104,12 @@ def best(loss):
 
 
 @pytest.mark.parametrize("busy", [0, 0.2, 0.4])
-def test_eq_24_measures_how_often_a_thing_interacts_where_the_printed_form_is_always_one(busy):
+def test_eq_24_measures_how_often_a_thing_interacts_where_the_printed_form_is_always_one(busy, monkeypatch):
     history = torch.cat([0 * ONES, ONES * (20 * busy > X), 0 * ONES], 1)
-    assert best(lambda psi: ((1 - psi) * ONES).mean()) == 1
     found = best(lambda psi: affordance_implication(psi, ONES, history, ONES))
     assert found == pytest.approx(busy / CHARGE, abs=0.011)
+    monkeypatch.setattr("ownflow.agent.losses.affordance.CHARGE", 0)  # As printed, any interaction at all gives 1.
+    assert best(lambda psi: affordance_implication(psi, ONES, history, ONES)) == (busy > 0)
 
 
 def test_eq_25_gives_a_thing_the_role_that_it_had():

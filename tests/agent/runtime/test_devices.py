@@ -1,7 +1,9 @@
 """What can be shown of the GPU path without a GPU, and the check that needs one."""
 
+import shutil
 import subprocess
 import sys
+import threading
 from itertools import islice
 from pathlib import Path
 
@@ -10,14 +12,15 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from ownflow.agent import Agent, Tuning
+from ownflow.agent import Agent, Tuning, pick_device
 from ownflow.agent.inference.stages import FrameInput, infer_frame
 from ownflow.agent.inference.state import blank
 from ownflow.agent.models.network import Network, Networks
+from ownflow.agent.runtime import devices
 from ownflow.agent.runtime.engines import Engine
 from ownflow.agent.scenes import Cutouts
-from ownflow.agent.training.flow_levels import LEVELS
-from ownflow.agent.training.learner import REAL_EVERY, Learner
+from ownflow.agent.training.learner import Learner
+from ownflow.agent.training.schedule import LEVELS, REAL_EVERY
 
 META = torch.device("meta")
 CPU = Engine(torch.device("cpu"))
@@ -54,8 +57,8 @@ def warm():
     learner, batches = agent._learner, []
     for _ in range(len(LEVELS) * REAL_EVERY):
         batches.append(learner.draw(Tuning()))
-        learner.solve(batches[-1])
-    batches = list({(batch.levels, len(tree_leaves(batch.start))): batch for batch in batches}.values())
+        learner.update(batches[-1], Tuning())
+    batches = list({(batch.settings.turn.levels, batch.settings.turn.real): batch for batch in batches}.values())
     assert len(batches) == 2 * len(LEVELS)
     return agent, torch.tensor(shot.frame), batches
 
@@ -79,7 +82,7 @@ def test_the_step_never_waits_for_the_device_and_makes_no_tensor_elsewhere(warm)
     assert guard.operations > 2000
     with guard:
         for batch in batches:
-            learner._learn(Engine(META), batch)
+            learner._learn(Engine(META), batch, False)
             learner.commit()
     assert guard.operations > 5000
 
@@ -101,6 +104,76 @@ def test_mixed_precision_keeps_results_in_float32_and_close(warm):
     assert (mixed[0].temporal.flow - exact[0].temporal.flow).abs().mean() < 0.02
 
 
+@pytest.fixture
+def machine(monkeypatch):
+    """Pretends to have these GPUs. Those that are `broken` meet the real trial, which fails here."""
+
+    def pretend(cuda=0, mps=False, broken=(), driver=False):
+        monkeypatch.setattr(torch.cuda, "device_count", lambda: cuda)
+        monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
+        monkeypatch.setattr(shutil, "which", lambda _: driver)
+        monkeypatch.setattr(
+            devices, "_trial", lambda device, trial=devices._trial: str(device) in broken and trial(META)
+        )
+        monkeypatch.setattr(devices, "_fault", devices._fault.__wrapped__)
+
+    return pretend
+
+
+@pytest.mark.parametrize(
+    ("gpus", "expected"),
+    [
+        ({"cuda": 1, "mps": True}, "cuda"),
+        ({"cuda": 2, "broken": ["cuda"]}, "cuda:1"),
+        ({"mps": True}, "mps"),
+        ({}, "cpu"),
+    ],
+)
+def test_auto_takes_the_first_that_works_of_cuda_mps_and_the_cpu(machine, gpus, expected):
+    machine(**gpus)
+    assert str(pick_device()) == expected
+
+
+def test_an_unusable_gpu_is_passed_over_with_a_notice_and_refused_by_name(machine):
+    devices._trial(CPU.device)
+    machine(cuda=1, broken=["cuda"])
+    agent = Agent.restore(Agent("cpu").checkpoint())
+    assert agent.device.type == "cpu" and "cuda is not used, since a trial" in agent.notices[0]
+    with pytest.raises(ValueError, match="'cuda' does not work"):
+        Agent("cuda")
+
+
+@pytest.mark.parametrize("driver", [True, False])
+def test_a_pytorch_that_cannot_use_the_installed_driver_is_pointed_out(machine, driver):
+    machine(driver=driver)
+    assert ["NVIDIA" in notice for notice in Agent().notices] == [True] * driver
+
+
+def test_on_mps_every_use_of_the_device_holds_the_one_lock(monkeypatch):
+    lock, unlocked = threading.RLock(), []
+    assert devices.exclusive(torch.device("mps")) is devices.exclusive(torch.device("mps", 0))
+    for module in ("agent", "fields"):
+        monkeypatch.setattr(f"ownflow.agent.{module}.exclusive", lambda _: lock)
+
+    class Witness(TorchDispatchMode):
+        def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+            if not lock._is_owned():
+                unlocked.append(function)
+            return function(*args, **(kwargs or {}))
+
+    agent, frame = Agent("cpu", plain=True), next(Cutouts((96, 64))).frame
+    with Witness():
+        agent.step(frame)
+        for label in ("cup", "pen"):
+            agent.teach(label, 9, 9)
+        fields = agent.step(frame[::-1])
+        dict(fields), fields.objects, fields.moment, agent.gauges(), agent.checkpoint()
+        agent.ignored = [(0, 0, 0.5, 0.5)]
+        agent.undo()
+        agent.forget("cup")
+    assert not unlocked
+
+
 def check(*arguments):
     """The check runs with every library that a bare GPU machine lacks made unimportable."""
     absent = ["av", "fastapi", "uvicorn", "websockets", "h5py", "typer", "rich", "pydantic", "skimage"]
@@ -110,9 +183,9 @@ def check(*arguments):
 
 
 def test_the_gpu_check_needs_no_web_or_video_library():
-    result = check("--device", "cpu", "--frames", "5", "--sizes", "96x64")
+    result = check("--device", "cpu", "--frames", "2", "--warm-up", "1", "--sizes", "96x64")
     assert result.returncode == 0, result.stderr
-    assert "steps a second" in result.stdout
+    assert "steps a second" in result.stdout and "plain" in result.stdout
 
 
 @pytest.mark.gpu

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import safetensors.numpy
+import torch
 
 from ownflow.agent import Agent, Checkpoint, CheckpointError
 
@@ -187,7 +188,7 @@ def spoil(arrays, **changes):
     [
         (lambda c: c.to_bytes()[:-100], "not a readable safetensors"),
         (lambda c: safetensors.numpy.save({"x": np.zeros(1)}), "not an ownflow checkpoint"),
-        (lambda c: c.to_bytes().replace(b'{"format": 1', b'{"format": 9'), "format 9"),
+        (lambda c: c.to_bytes().replace(b'{"format": 2', b'{"format": 9'), "format 9"),
         (lambda c: replace(c, weights=spoil(c.weights, maturity=np.float32("nan"))).to_bytes(), "not finite"),
         (
             lambda c: replace(c, weights=spoil(c.weights, maturity=np.zeros(3, "f"))).to_bytes(),
@@ -195,9 +196,64 @@ def spoil(arrays, **changes):
         ),
         (lambda c: replace(c, meta=spoil(c.meta, network={})).to_bytes(), "another network"),
         (lambda c: replace(c, given=spoil(c.given, labels=["background", "pen"])).to_bytes(), "not those of"),
-        (lambda c: replace(c, records={}).to_bytes(), "damaged"),
+        (lambda c: replace(c, meta=spoil(c.meta, steps=10**400)).to_bytes(), "steps must be"),
+        (lambda c: replace(c, meta=spoil(c.meta, steps=-1)).to_bytes(), "steps must be"),
+        (lambda c: replace(c, optimiser=spoil(c.optimiser, count=np.int64(-1))).to_bytes(), "count is -1"),
+        (lambda c: replace(c, weights=spoil(c.weights, maturity=np.float32(1e30))).to_bytes(), "maturity is"),
     ],
 )
 def test_a_bad_checkpoint_is_refused_with_its_cause(taught, damage, cause):
     with pytest.raises(CheckpointError, match=cause):
         Agent.restore(Checkpoint.from_bytes(damage(taught)), "cpu")
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda record: None,
+        lambda record: spoil(record, pictures=record["pictures"][:1]),
+        lambda record: spoil(record, travel=record["travel"] * np.nan),
+        lambda record: spoil(record, names=record["names"] * 2),
+        lambda record: {"pictures": record["pictures"]},
+    ],
+)
+def test_a_damaged_record_loses_only_itself_and_its_click(taught, damage):
+    key = taught.given["clicks"][0]["lesson"]
+    records = {other: record for other, record in taught.records.items() if other != key}
+    records |= {key: damaged} if (damaged := damage(taught.records[key])) else {}
+    agent = Agent.restore(Checkpoint.from_bytes(replace(taught, records=records).to_bytes()), "cpu")
+    assert (agent.labels, agent.ignored, agent.steps) == (["background", None, "blue"], [(0, 0.95, 0.05, 1)], 20)
+    assert "'red' is lost" in agent.notices[-1]
+    assert {key for key in taught.records if key.startswith(("glimpse", "view"))} < set(agent.checkpoint().records)
+    assert set(np.unique(agent.step(scene(80)[0])["labels"])) == {0, 2}
+    assert not Agent.restore(agent.checkpoint(), "cpu").notices
+
+
+def test_a_label_outlives_the_loss_of_one_of_its_clicks(agent):
+    agent.teach("red", 115, 35)
+    checkpoint = agent.checkpoint()
+    del checkpoint.records[checkpoint.given["clicks"][0]["lesson"]]
+    agent = Agent.restore(checkpoint, "cpu")
+    assert [click["label"] for click in agent.clicks] == ["blue", "red"]
+    assert overlap(agent.step(scene(80)[0], learn=False), scene(80)[1]) > 0.7
+
+
+def test_a_label_by_role_marks_what_has_that_role_whatever_it_looks_like(agent):
+    """The roles are given: the red and the blue square share one, and a green one has another."""
+    frame = scene(40)[0]
+    frame[75:105, 20:50] = (40, 190, 60) + 25 * CHECKS
+    agent.cut()
+    features = agent.step(frame, learn=False)["features"]
+    looks = torch.tensor(np.stack([features[y // 4, x // 4] for x, y in ((55, 35), (115, 90), (35, 90))]))
+
+    def roles(_, inputs, meaning):
+        red, blue, green = (torch.einsum("nchw,kc->knhw", inputs[0], looks) > 0.8).float()
+        return meaning._replace(roles=torch.stack([green, 0 * red, torch.maximum(red, blue), 0 * red], 1))
+
+    agent.network.meanings.register_forward_hook(roles)
+    agent.forget("red")
+    agent.forget("blue")
+    agent.teach("carried", 55, 35, by="role")
+    found = agent.step(frame, learn=False)["labels"] == 1
+    assert found[20:50, 40:70].mean() > 0.5 and found[75:105, 100:130].mean() > 0.5
+    assert not found[75:105, 20:50].any()

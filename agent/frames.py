@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-SMALLEST = 64
+SMALLEST = 64  # Pixels on a side.
+GREY = 128  # What stands in an ignored region.
 MAX_REGIONS = 64
 
 Region = tuple[float, float, float, float]  # Left, top, right and bottom, as fractions of the frame.
@@ -35,6 +36,15 @@ def checked_regions(regions: Iterable[Sequence[float]]) -> tuple[Region, ...]:
     return checked
 
 
+def newly_ignored(regions: Iterable[Region], before: Sequence[Region]) -> list[Region]:
+    """Those that lie within none of the regions `before`."""
+
+    def within(inner: Region, outer: Region) -> bool:
+        return outer[0] <= inner[0] and outer[1] <= inner[1] and inner[2] <= outer[2] and inner[3] <= outer[3]
+
+    return [region for region in regions if not any(within(region, other) for other in before)]
+
+
 def region_slices(regions: Iterable[Region], height: int, width: int) -> Iterator[tuple[slice, slice]]:
     for x0, y0, x1, y1 in regions:
         yield np.s_[int(y0 * height) : math.ceil(y1 * height), int(x0 * width) : math.ceil(x1 * width)]
@@ -44,5 +54,5 @@ def hidden(frame: np.ndarray, ignored: Sequence[Region]) -> np.ndarray:
     """What the networks see: ignored regions in flat grey."""
     visible = frame.copy() if ignored else frame
     for region in region_slices(ignored, *frame.shape[:2]):
-        visible[region] = 128
+        visible[region] = GREY
     return visible

@@ -1,0 +1,51 @@
+"""Bringing what earlier releases stored up to today's format.
+
+Each migration knows old content by looking at it, and leaves anything else alone. A format number would not do: a state
+folder puts a checkpoint together from files of different ages, and one agent's labels can join another's weights.
+To change what is stored, raise `checkpoint.FORMAT` and add a function to `_MIGRATIONS`.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .checkpoint import LARGEST_COUNT, Checkpoint, CheckpointError
+
+_STUCK = 2**24  # Where a float32 stops counting.
+_START_MATURITY = 4_000_000  # Of the start weights that came with format 1.
+
+
+def migrate(checkpoint: Checkpoint) -> Checkpoint:
+    for migration in _MIGRATIONS:
+        checkpoint = migration(checkpoint)
+    return checkpoint
+
+
+def _integer_counters(checkpoint: Checkpoint) -> Checkpoint:
+    """Format 1 counted in float32. A counter that had stuck is worked out again from `steps`."""
+    weights, optimiser = dict(checkpoint.weights), dict(checkpoint.optimiser)
+    stuck = set()
+    for arrays, name in ((weights, "maturity"), (optimiser, "count"), (optimiser, "skipped")):
+        if name in arrays and arrays[name].dtype == np.float32 and arrays[name].shape == ():
+            if not 0 <= arrays[name] <= LARGEST_COUNT:
+                raise CheckpointError(f"the checkpoint's {name} is {arrays[name]}, which no learning produces")
+            stuck |= {name} if arrays[name] == _STUCK else set()
+            arrays[name] = arrays[name].astype(np.int64)
+    if "count" in stuck:
+        optimiser["count"] = np.array(max(checkpoint.steps, _STUCK), np.int64)
+    if "maturity" in stuck and optimiser:
+        # Whether it began from random weights is no longer known. The start weights' tighter tether is the safe guess.
+        weights["maturity"] = np.array(max(_START_MATURITY + int(optimiser["count"]), _STUCK), np.int64)
+    return replace(checkpoint, weights=weights, optimiser=optimiser)
+
+
+def _sizes_of_views(checkpoint: Checkpoint) -> Checkpoint:
+    """Format 1 did not note the size of the frame that a view shows. Zeros say that it is not known."""
+    unknown = {"size": np.zeros(2, np.int32)}
+    records = {
+        key: {**unknown, **record} if "known" in record else record for key, record in checkpoint.records.items()
+    }
+    return replace(checkpoint, records=records)
+
+
+_MIGRATIONS = (_integer_counters, _sizes_of_views)

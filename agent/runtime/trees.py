@@ -1,0 +1,32 @@
+"""Working on all the tensors of nested tuples and lists at once."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.utils._pytree import tree_map_only
+
+
+def leaves(tree: Any) -> list[Any]:
+    """Of nested tuples and lists, in under half the time of PyTorch's `tree_leaves`."""
+    return [leaf for branch in tree for leaf in (leaves(branch) if isinstance(branch, tuple | list) else (branch,))]
+
+
+def tensors_in(tree: Any) -> list[Tensor]:
+    return [leaf for leaf in leaves([tree]) if isinstance(leaf, Tensor)]
+
+
+def with_tensors[T](tree: T, tensors: Iterable[Tensor]) -> T:
+    """The same tree with its tensors replaced, in order, by the first of these."""
+    values = iter(tensors)
+    return tree_map_only(Tensor, lambda _: next(values), tree)
+
+
+def copy_each(targets: list[Tensor], sources: list[Tensor]) -> None:
+    """In a few kernels on a GPU, however many tensors there are."""
+    torch._foreach_copy_(targets, sources)
+
+
+def add_each(targets: list[Tensor], sources: list[Tensor]) -> None:
+    torch._foreach_add_(targets, sources)
