@@ -16,14 +16,14 @@ def sizing_for(device: object, size: Size | None = None) -> Sizing:
 
 @dataclass(frozen=True)
 class Step:
-    fields: "Fields"
+    fields: Fields
     dt: float  # Seconds on the source's clock since the previous step's frame; 0 at the first.
 
 
 class Pipeline:
     """Feeds one agent. Make a new one when the agent is replaced."""
 
-    def __init__(self, agent: "Agent") -> None:
+    def __init__(self, agent: Agent) -> None:
         self.agent = agent
         self._time: float | None = None
 

@@ -71,7 +71,7 @@ def _field_specs(names: Sequence[str]) -> list[FieldSpec]:
     return [CATALOGUE[name] for name in wanted]
 
 
-def _agent(device: str, fresh: bool, checkpoint: Path | None) -> "Agent":
+def _agent(device: str, fresh: bool, checkpoint: Path | None) -> Agent:
     if fresh and checkpoint:
         raise UserError("give either --fresh or --checkpoint, not both")
     try:

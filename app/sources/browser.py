@@ -8,10 +8,11 @@ from dataclasses import replace
 from ..errors import UserError
 from .frames import Picture
 from .jpeg import check_jpeg
-from .stills import decode_still
+from .stills import StillDecoder
 from .timing import Timeline
 
 PATIENCE = 3.0
+NOT_SHARED = "no browser is sending its camera: open this stream in the viewer and share one"
 
 
 class Mailbox:
@@ -36,17 +37,17 @@ class Mailbox:
             self._changed.notify()
 
     def pictures(self) -> Generator[Picture]:
-        timeline, size = Timeline(), None
+        decoder, timeline, size = StillDecoder(), Timeline(), None
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: self._newest or self._closed, PATIENCE)
                 newest, skipped = self._newest, self._overtaken
                 self._newest, self._overtaken = None, 0
             if newest is None:
-                raise UserError("no browser is sending its camera: open this stream in the viewer and share one")
+                raise UserError(NOT_SHARED)
             jpeg, arrival, captured_at = newest
             try:
-                picture = decode_still(jpeg)
+                picture = decoder.decode(jpeg)
             except UserError:
                 raise UserError("the browser sent a damaged JPEG") from None
             now, cut, size = timeline.advance(None, arrival), picture.size != size, picture.size

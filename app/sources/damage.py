@@ -15,7 +15,9 @@ class Damage:
     There it lasts until the second key packet. Pictures are matched to packets by their timestamps.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, banded: bool) -> None:
+        """`banded` says whether the codec allows that. Of the others, some decoders mark no frame as a key."""
+        self._banded = banded
         self.present = True
         self._sent: deque[int | None] = deque(maxlen=_IN_FLIGHT)  # Since the loss.
         self._tainted: list[int | None] = []  # Sent up to the loss, and perhaps still in the decoder.
@@ -41,6 +43,6 @@ class Damage:
             return False
         if not self.present or (frame.pts is not None and frame.pts in self._tainted):
             return False
-        whole = frame.key_frame or frame.pict_type == PictureType.I or frame.pts in list(self._keys)[1:]
+        whole = frame.key_frame or frame.pict_type == PictureType.I or frame.pts in list(self._keys)[self._banded :]
         self.present = not whole
         return whole

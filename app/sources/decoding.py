@@ -2,16 +2,16 @@
 
 import os
 import time
-import warnings
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import av
 from av.container import InputContainer
 from av.stream import Disposition
 
 from ..errors import UserError
+from .contrast import Contrast
 from .damage import Damage
 from .frames import DEFAULT_INTERVAL, MAX_PIXELS, Picture, check_size
 from .rendering import Renderer
@@ -21,9 +21,8 @@ _PROBING = {"max_pixels": str(2 * MAX_PIXELS)}  # Looser, so that a refusal can 
 _ONE_THREAD_PIXELS = 1920 * 1088  # Each further thread holds a camera's picture back by one more frame.
 _LONGEST_SKIP = 8  # Pictures. More make a cut.
 _TEXT_CODECS = ("ansi", "bintext", "xbin", "idf")  # FFmpeg would film a text file.
-
-# An address does not tell whether it leads to TLS or to a playlist, so their options are always given.
-warnings.filterwarnings("ignore", category=av.UnusedOptionWarning, module=__name__)
+_UNORDERED = ("avi", "asf")  # They stamp packets in the order of decoding, not of showing.
+_IN_FLIGHT = 24  # More packets than a decoder holds back.
 
 
 def open_container(target: Any, options: dict[str, str] | None = None, **more: Any) -> InputContainer:
@@ -48,6 +47,14 @@ def _pixels(stream: av.VideoStream) -> int:
     return stream.codec_context.width * stream.codec_context.height
 
 
+def _codec(stream: av.VideoStream) -> av.VideoCodecContext:
+    """WebM keeps transparency beside the picture, where FFmpeg's own decoders do not look."""
+    library = {"vp8": "libvpx", "vp9": "libvpx-vp9"}.get(stream.codec_context.name)
+    if library and {key.lower(): value for key, value in stream.metadata.items()}.get("alpha_mode") == "1":
+        return cast(av.VideoCodecContext, av.CodecContext.create(library, "r"))
+    return stream.codec_context
+
+
 def has_timestamps(container: InputContainer) -> bool:
     """For MJPEG and bare streams FFmpeg makes them up, at 25 a second unless it knows better."""
     return not container.format.flags & av.format.Flags.no_timestamps.value
@@ -56,8 +63,12 @@ def has_timestamps(container: InputContainer) -> bool:
 class Decoder:
     """Decodes a container's video, marking cuts and damage. `recorded` is as in `Picture`."""
 
-    def __init__(self, container: InputContainer, *, recorded: bool) -> None:
+    def __init__(self, container: InputContainer, *, recorded: bool, contrast: Contrast | None = None) -> None:
         self.stream = video_stream(container)
+        self.barren = 0  # Packets in a row that were decoded and gave no picture.
+        self._codec = _codec(self.stream)
+        self._contrast = contrast or Contrast()
+        self._stamps: list[int] | None = [] if container.format.name in _UNORDERED else None
         self._recorded = recorded
         self._stamped = has_timestamps(container)
         rate = self.stream.average_rate if self._stamped else self.stream.codec_context.framerate
@@ -71,11 +82,11 @@ class Decoder:
         self._skipped = 0
         self._skipping = False
         self._layout: tuple[int, int, str] | None = None
-        self._renderer = Renderer()
-        self._damage = Damage()
+        self._renderer = Renderer(self._contrast)
+        self._damage = Damage(banded=self._codec.name in ("h264", "hevc"))
         self._cut = True
 
-        codec = self.stream.codec_context
+        codec = self._codec
         codec.options = {"max_pixels": str(MAX_PIXELS)}
         codec.thread_type = av.codec.context.ThreadType.AUTO
         codec.thread_count = min(os.cpu_count() or 1, 4) if _pixels(self.stream) > _ONE_THREAD_PIXELS else 1
@@ -91,28 +102,36 @@ class Decoder:
         frames = self._decode(packet) if self._recorded or not packet else self._keep_up(packet)
         for frame in frames:
             self._inspect(frame)
-            stamp = frame.time if self._stamped else None
+            now = self._timeline.advance(self._stamp(frame), None if self._recorded else arrival)
             yield Picture(
                 self._renderer.size(frame),
                 partial(self._renderer.render, frame),
-                self._timeline.advance(stamp, None if self._recorded else arrival),
+                now,
                 captured_at,
-                cut=self._cut,
+                cut=self._cut or self._timeline.jumped,
                 damaged=self._damage.present,
                 recorded=self._recorded,
                 skipped=self._skipped,
             )
             self._cut, self._skipped = False, 0
 
+    def _stamp(self, frame: av.VideoFrame) -> float | None:
+        pts = frame.pts if self._stamps is None else self._stamps.pop(0) if self._stamps else frame.dts
+        return float(pts * (self.stream.time_base or 0)) if self._stamped and pts is not None else None
+
     def _decode(self, packet: av.Packet | None) -> list[av.VideoFrame]:
+        self.barren += 1
         try:
-            frames = self.stream.codec_context.decode(packet)
+            frames = self._codec.decode(packet)
         except av.error.EOFError:
             return []
         except av.FFmpegError:
             self._damage.sent(packet, failed=True)
             return []
         self._damage.sent(packet, failed=False)
+        self.barren *= not frames
+        if self._stamps is not None and self._codec.has_b_frames and packet and packet.dts is not None:
+            self._stamps = [*self._stamps, packet.dts][-_IN_FLIGHT:]
         return frames
 
     def _keep_up(self, packet: av.Packet) -> list[av.VideoFrame]:
@@ -121,7 +140,7 @@ class Decoder:
         if self._backlog.too_long:
             self._skipping = True
         elif self._skipping and packet.is_keyframe:
-            self.stream.codec_context.flush_buffers()
+            self._codec.flush_buffers()
             self._skipping = False
             self._cut |= self._skipped > _LONGEST_SKIP
         self._skipped += self._skipping
@@ -137,5 +156,6 @@ class Decoder:
         layout = (frame.width, frame.height, frame.format.name)
         if layout != self._layout:
             self._layout, self._cut = layout, True
-            self._renderer = Renderer.of(frame, self.stream.sample_aspect_ratio)
+            aspect = self.stream.sample_aspect_ratio or self._codec.sample_aspect_ratio
+            self._renderer = Renderer.of(frame, self._contrast, aspect)
         self._cut |= self._damage.healed_by(frame)

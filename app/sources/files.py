@@ -1,12 +1,16 @@
 """Video files, read as a player shows them."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import av
 from av.container import InputContainer
 
 from ..errors import UserError
+from .contrast import SAMPLES, Contrast
 from .decoding import Decoder, has_timestamps, open_container, video_stream
 from .frames import SIZE_LIMIT, Picture
 
@@ -19,7 +23,9 @@ def read_video(path: Path, warn: Warn) -> Generator[Picture]:
     """Every picture. `warn` hears of damage and of an early end."""
     try:
         with _open(path) as container:
-            yield from _read(container, lambda problem: warn(f"{path.name} {problem}"))
+            yield from _read(
+                container, Contrast(partial(_sample, path)), lambda problem: warn(f"{path.name} {problem}")
+            )
     except UserError as error:
         raise UserError(f"cannot read {path.name}: {error}") from None
 
@@ -41,8 +47,19 @@ def _open(path: Path) -> InputContainer:
         raise UserError("it is not a video, or its recording stopped before its index was written") from None
 
 
-def _read(container: InputContainer, warn: Warn) -> Generator[Picture]:
-    decoder = Decoder(container, recorded=True)
+def _sample(path: Path) -> Iterator[av.VideoFrame]:
+    if not path.is_file():  # A pipe can be read only once.
+        return
+    with _open(path) as container, suppress(av.FFmpegError):
+        stream = video_stream(container)
+        yield from islice(container.decode(stream), SAMPLES)
+        for share in range(1, SAMPLES + 1) if container.duration else ():
+            container.seek((container.start_time or 0) + (container.duration or 0) * share // SAMPLES)
+            yield from islice(container.decode(stream), 1)
+
+
+def _read(container: InputContainer, contrast: Contrast, warn: Warn) -> Generator[Picture]:
+    decoder = Decoder(container, recorded=True, contrast=contrast)
     count = damaged = 0
     end = 0.0
     for packet in _packets(container):

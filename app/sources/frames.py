@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from time import time as unix_time
+from typing import Self
 
 import numpy as np
 
@@ -49,6 +50,11 @@ class Frame:
     captured_at: float
     cut: bool = False
     damaged: bool = False
+    render: Callable[[Size], np.ndarray] | None = field(default=None, repr=False, compare=False)
+
+    def original(self, size: Size | None = None) -> np.ndarray:
+        """The same picture at the source's resolution, or at `size`. Any thread may ask, at any later time."""
+        return self.render(size or self.source_size) if self.render else self.rgb
 
 
 @dataclass(frozen=True)
@@ -66,7 +72,10 @@ class Picture:
 
     def frame(self, sizing: Sizing) -> Frame:
         rgb = self.render(sizing(self.size))
-        return Frame(rgb, self.size, self.time, self.captured_at, self.cut, self.damaged)
+        return Frame(rgb, self.size, self.time, self.captured_at, self.cut, self.damaged, self.render)
+
+    def after_cut(self) -> Self:
+        return replace(self, cut=True)
 
 
 def check_size(width: int, height: int) -> None:

@@ -7,25 +7,30 @@ from pathlib import Path
 from .browser import Mailbox
 from .demo import read_demo
 from .files import Warn, count_video, read_video
+from .folders import list_images, read_images
 from .frames import Picture, Sizing
 from .network import read_network
+from .pulse import Pulse
 from .spec import Kind, SourceSpec
-from .stills import list_images, read_folder
+from .tiff import count_pages
 from .webcam import Webcam
 
 
-def read_pictures(spec: SourceSpec, sizing: Sizing, warn: Warn, mailbox: Mailbox | None = None) -> Generator[Picture]:
+def read_pictures(
+    spec: SourceSpec, sizing: Sizing, warn: Warn, mailbox: Mailbox | None = None, pulse: Pulse | None = None
+) -> Generator[Picture]:
     """One pass over a recording, or one connection to a camera. A failure is a `UserError`.
 
-    Read and close the generator in one thread. `mailbox` is where a `browser` source finds its JPEGs.
+    Read and close the generator in one thread. `mailbox` is where a `browser` source finds its JPEGs, and
+    `pulse` is what a network camera's earlier connections have shown.
     """
     match spec.kind:
-        case Kind.FILE:
+        case Kind.FILE if not count_pages(Path(spec.location)):
             return read_video(Path(spec.location), warn)
-        case Kind.FOLDER:
-            return read_folder(Path(spec.location), warn)
+        case Kind.FILE | Kind.FOLDER:
+            return read_images(Path(spec.location), warn)
         case Kind.NETWORK:
-            return read_network(spec.location)
+            return read_network(spec.location, spec.certificate, pulse)
         case Kind.WEBCAM:
             return Webcam(spec.location).pictures(sizing)
         case Kind.DEMO:
@@ -46,4 +51,4 @@ def check_source(spec: SourceSpec) -> None:
 def count_pictures(spec: SourceSpec) -> int | None:
     """How many pictures a checked file or folder should give, if that is known."""
     path = Path(spec.location)
-    return len(list_images(path)) if spec.kind is Kind.FOLDER else count_video(path)
+    return len(list_images(path)) if spec.kind is Kind.FOLDER else count_pages(path) or count_video(path)

@@ -12,6 +12,7 @@ from av import AVRational, VideoFrame
 from av.sidedata.sidedata import SideDataContainer
 from av.video.reformatter import ColorPrimaries, ColorTrc, Interpolation, VideoReformatter
 
+from .contrast import Contrast, has_alpha, is_deep
 from .frames import Size
 
 _SHRINK = Interpolation.AREA | Interpolation.FULL_CHR_H_INT | Interpolation.ACCURATE_RND
@@ -30,15 +31,16 @@ _converters = _Converters()
 
 @dataclass(frozen=True)
 class Renderer:
-    """One stream's pixel shape and orientation."""
+    """One stream's range, pixel shape and orientation."""
 
+    contrast: Contrast
     pixel_aspect: float = 1
     transposed: bool = False
     x_step: int = 1
     y_step: int = 1
 
     @classmethod
-    def of(cls, frame: VideoFrame, pixel_aspect: AVRational) -> Self:
+    def of(cls, frame: VideoFrame, contrast: Contrast, pixel_aspect: AVRational | None = None) -> Self:
         """The display matrix shows (x, y) at (a·x + c·y, b·x + d·y), which covers turns and mirrors."""
         # `frame.side_data` would tie the frame into a cycle, and keep its pixels until a full collection.
         matrix = SideDataContainer(frame).get("DISPLAYMATRIX")  # type: ignore[call-arg]
@@ -46,25 +48,34 @@ class Renderer:
         transposed = abs(b) > abs(a)
         x, y = (c, b) if transposed else (a, d)
         aspect = float(pixel_aspect) if pixel_aspect and 0.1 <= pixel_aspect <= 10 else 1
-        return cls(aspect, transposed, -1 if x < 0 else 1, -1 if y < 0 else 1)
+        contrast.fit(frame)
+        return cls(contrast, aspect, transposed, -1 if x < 0 else 1, -1 if y < 0 else 1)
 
     def size(self, frame: VideoFrame) -> Size:
         width = max(round(frame.width * self.pixel_aspect), 1)
         return (frame.height, width) if self.transposed else (width, frame.height)
 
     def render(self, frame: VideoFrame, size: Size) -> np.ndarray:
-        """Shrinks and converts in one pass, so that no full-size RGB picture is ever made."""
+        """Ordinary video is shrunk and converted in one pass, so that no full-size RGB picture is ever made."""
         width, height = size[::-1] if self.transposed else size
         if frame.interlaced_frame:  # Its two fields are two moments: keep one.
-            rgb = resize(_convert(frame, width, frame.height)[::2], (width, height))
+            rgb = resize(self._convert(frame, width, frame.height)[::2], (width, height))
         else:
-            rgb = _convert(frame, width, height)
+            rgb = self._convert(frame, width, height)
         if self.transposed:
             rgb = rgb.swapaxes(0, 1)
         return np.ascontiguousarray(rgb[:: self.y_step, :: self.x_step])
 
+    def _convert(self, frame: VideoFrame, width: int, height: int) -> np.ndarray:
+        if is_deep(frame) and frame.color_trc not in _HDR:
+            return resize(self.contrast.to_rgb(frame), (width, height))
+        if has_alpha(frame):  # Over black, and before shrinking, which would mix hidden pixels in.
+            rgba = _converters.scaler.reformat(frame, format="rgba", threads=1).to_ndarray()
+            return resize(cv2.cvtColor(rgba, cv2.COLOR_RGBA2mRGBA), (width, height))[..., :3]
+        return _scale(frame, width, height)
 
-def _convert(frame: VideoFrame, width: int, height: int) -> np.ndarray:
+
+def _scale(frame: VideoFrame, width: int, height: int) -> np.ndarray:
     shrink = partial(_converters.scaler.reformat, frame, width, height, interpolation=_SHRINK, threads=1)
     if frame.color_trc not in _HDR:
         return shrink("rgb24").to_ndarray()

@@ -10,12 +10,13 @@ from pathlib import Path
 
 from ..errors import UserError
 from .addresses import Address, scrub
+from .certificates import parse_certificate
 
 MAX_SOURCE_LENGTH = 2048
 SCHEMES = ("rtsp", "rtsps", "http", "https")
 DEMOS = ("demo", "demo:pole")
 
-_NAMED = re.compile(r"([A-Za-z0-9][\w-]*)=(.*)", re.DOTALL)
+_NAMED = re.compile(r'([^\W_][^/\\:<>="?\x00-\x1f\x7f-\x9f]*)=(.*)', re.DOTALL)
 _URL = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://")
 _WEBCAM = re.compile(r"(?:/dev/video)?([0-9]{1,3})|/dev/v4l/by-(?:id|path)/\w[\w.:+-]*")
 _REMOTE_FORMS = "an rtsp(s):// or http(s):// address, a camera index, 'browser', 'demo' or 'demo:pole'"
@@ -33,12 +34,13 @@ class Kind(StrEnum):
 
 @dataclass(frozen=True)
 class SourceSpec:
-    """`location` may hold secrets, and parses back to this spec. Show `display` instead."""
+    """`location` may hold secrets, and with `certificate` parses back to this spec. Show `display` instead."""
 
     kind: Kind
     location: str = field(repr=False)
     display: str
     default_name: str
+    certificate: str | None = None  # A fingerprint or PEM text, trusted beside the system's authorities.
 
     @property
     def is_camera(self) -> bool:
@@ -53,7 +55,12 @@ def split_name(argument: str) -> tuple[str | None, str]:
 
 
 def parse_source(
-    text: str, *, user: str | None = None, password: str | None = None, allow_files: bool = True
+    text: str,
+    *,
+    user: str | None = None,
+    password: str | None = None,
+    certificate: str | None = None,
+    allow_files: bool = True,
 ) -> SourceSpec:
     """The API passes `allow_files=False`, and its callers then learn nothing about this machine's files."""
     _check_text(text, user or "", password or "")
@@ -62,7 +69,8 @@ def parse_source(
         if url[1].lower() not in SCHEMES:
             raise UserError(f"{url[1]}:// is not supported: expected {_REMOTE_FORMS}")
         address = Address.parse(word).signed_in(user, password)
-        return SourceSpec(Kind.NETWORK, address.url, address.redacted, _name(address.host, address.identity))
+        trusted = parse_certificate(certificate, allow_files=allow_files) if certificate else None
+        return SourceSpec(Kind.NETWORK, address.url, address.redacted, _name(address.host, address.identity), trusted)
     if user or password:
         raise UserError("a user and a password go with an rtsp(s):// or http(s):// address only")
     if word == "browser" or word in DEMOS:

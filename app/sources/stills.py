@@ -1,64 +1,66 @@
-"""Single images: a folder of them, or the JPEGs that a browser pushes."""
+"""Single images: those of a folder, and those that a camera or a browser sends."""
 
 import io
-import re
-from collections.abc import Generator
-from dataclasses import replace
-from pathlib import Path
+from collections.abc import Iterator
+from functools import partial
 
 import av
+from av import VideoFrame
 
 from ..errors import UserError
-from .decoding import Decoder, open_container
-from .files import Warn
-from .frames import DEFAULT_INTERVAL, Picture
+from .contrast import Contrast
+from .decoding import open_container, video_stream
+from .frames import MAX_PIXELS, Picture, check_size
+from .jpeg import stated_size
+from .rendering import Renderer
 
-SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
-
-_FORMATS = {"format_whitelist": "jpeg_pipe,mjpeg,png_pipe,apng,bmp_pipe,tiff_pipe,webp_pipe,pgm_pipe,ppm_pipe"}
+_FORMATS = {"format_whitelist": "png_pipe,apng,bmp_pipe,webp_pipe,webp_anim,pgm_pipe,ppm_pipe"}
 
 
-def decode_still(data: bytes) -> Picture:
-    """The content decides the format, and an EXIF orientation is applied."""
+class Unreadable(UserError):
+    def __init__(self, message: str = "it is not a whole, readable image") -> None:
+        super().__init__(message)
+
+
+class StillDecoder:
+    """For one source's images. The content decides the format, and an EXIF orientation is applied."""
+
+    def __init__(self, contrast: Contrast | None = None) -> None:
+        self._contrast = contrast or Contrast()
+
+    def decode(self, data: bytes) -> Picture:
+        return self.picture(next(decode_frames(data)))
+
+    def picture(self, frame: VideoFrame) -> Picture:
+        renderer = Renderer.of(frame, self._contrast)
+        return Picture(renderer.size(frame), partial(renderer.render, frame), 0.0, recorded=True)
+
+
+def decode_frames(data: bytes) -> Iterator[VideoFrame]:
+    """At least one, and more if the image is animated."""
+    frame = None
     try:
-        with open_container(io.BytesIO(data), _FORMATS) as container:
-            decoder = Decoder(container, recorded=True)
-            if (codec := decoder.stream.codec_context).name == "mjpeg":
-                codec.options["err_detect"] = "explode"  # Or half a JPEG would pass.
-            picture = next((p for packet in container.demux() for p in decoder.pictures(packet)), None)
+        for frame in _decode_jpeg(data) if data.startswith(b"\xff\xd8") else _decode_other(data):
+            if frame.is_corrupt:
+                raise Unreadable
+            yield frame
     except av.FFmpegError:
-        picture = None
-    if picture is None or picture.damaged:
-        raise UserError("it is not a whole, readable image")
-    return picture
+        raise Unreadable from None
+    if frame is None:
+        raise Unreadable
 
 
-def list_images(folder: Path) -> list[Path]:
-    """In the order of the numbers in their names, so that 2 comes before 10."""
-    try:
-        images = [p for p in folder.iterdir() if p.suffix.lower() in SUFFIXES and not p.name.startswith(".")]
-    except OSError as error:
-        raise UserError(f"cannot list {folder.name}: {error.strerror}") from None
-    if not images:
-        raise UserError(f"{folder.name} holds no images: expected files ending in {', '.join(SUFFIXES)}")
-    return sorted(images, key=_by_number)
+def _decode_jpeg(data: bytes) -> list[VideoFrame]:
+    check_size(*stated_size(data) or (0, 0))
+    codec = av.CodecContext.create("mjpeg", "r")
+    codec.options = {"max_pixels": str(MAX_PIXELS), "err_detect": "explode"}  # Or half a JPEG would pass.
+    codec.thread_count = 1
+    return codec.decode(av.Packet(data))
 
 
-def read_folder(folder: Path, warn: Warn) -> Generator[Picture]:
-    """Thirty images make a second. `warn` hears of each that is left out."""
-    size = None
-    for index, path in enumerate(list_images(folder)):
-        try:
-            picture = decode_still(path.read_bytes())
-        except (OSError, UserError) as error:
-            warn(f"left out {path.name}: {error.strerror if isinstance(error, OSError) else error}")
-            continue
-        yield replace(picture, time=index * DEFAULT_INTERVAL, cut=picture.size != size)
-        size = picture.size
-    if size is None:
-        raise UserError(f"none of the images in {folder.name} can be read")
-
-
-def _by_number(path: Path) -> tuple[list[str | int], str]:
-    pieces = re.split("([0-9]+)", path.stem.casefold())
-    return [int(piece) if odd % 2 else piece for odd, piece in enumerate(pieces)], path.name
+def _decode_other(data: bytes) -> Iterator[VideoFrame]:
+    with open_container(io.BytesIO(data), _FORMATS) as container:
+        stream = video_stream(container)
+        stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
+        stream.codec_context.thread_count = 1
+        yield from container.decode(stream)

@@ -47,7 +47,7 @@ class Webcam:
             while (bgr := _read(capture)) is not None:
                 before, size = size, (bgr.shape[1], bgr.shape[0])
                 now = timeline.advance(None, time.monotonic())
-                yield Picture(size, partial(_render, bgr), now, cut=size != before)
+                yield Picture(size, partial(_render, bgr), now, cut=size != before or timeline.jumped)
             if size is None:
                 raise self._unavailable()
             raise UserError(f"camera {self.device} stopped sending pictures: it may have been unplugged")

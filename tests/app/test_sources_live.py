@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 from ownflow.app.errors import UserError
 from ownflow.app.sources import MAX_JPEG_BYTES, Picture, browser, check_jpeg, live
-from ownflow.app.sources.stills import decode_still
+from ownflow.app.sources.stills import StillDecoder
 from tests.rigs.reading import next_frame, reading, trouble
 from tests.rigs.rtsp import make_clip
 from tests.rigs.waiting import wait_until
@@ -128,6 +128,37 @@ def test_a_browser_feeds_leaves_and_returns(monkeypatch):
         assert reader.stop(60)
 
 
+def test_nothing_is_given_out_after_sharing_ends():
+    with reading("browser") as reader:
+        reader.push(jpeg(200))
+        wait_until(lambda: reader.status().state == "running", "the picture")
+        reader.end_sharing()
+        assert reader.take(0) is None and reader.status().state == "reconnecting"
+        reader.push(jpeg(100))
+        frame = next_frame(reader)
+        assert frame.cut and frame.rgb[0, 0, 0] == pytest.approx(100, abs=3)
+        assert frame.original().shape == (120, 160, 3) and frame.original((80, 60)).shape == (60, 80, 3)
+
+
+def test_a_limit_on_the_rate_drops_nothing_and_keeps_cuts():
+    taken = threading.Semaphore(0)
+
+    def camera():
+        for index in range(13):
+            yield Picture((96, 72), lambda _, index=index: np.full((72, 96, 3), index), index / 30, cut=index == 7)
+            if index % 6 == 0:
+                taken.acquire(timeout=60)
+
+    with reading("0", camera, fps=5) as reader:
+        frames = []
+        for _ in range(3):
+            frames.append(next_frame(reader))
+            dropped = reader.status().dropped
+            taken.release()
+    assert [(frame.rgb[0, 0, 0], frame.cut) for frame in frames] == [(0, False), (6, False), (12, True)]
+    assert dropped == 0
+
+
 def test_half_a_jpeg_is_never_learned_from():
     noise = cv2.imencode(".jpg", np.random.default_rng(0).integers(0, 256, (120, 160, 3), np.uint8))[1].tobytes()
     with reading("browser") as reader:
@@ -146,7 +177,7 @@ def test_a_dropped_picture_is_freed_without_the_garbage_collector():
     try:
         before = held()
         for _ in range(5):
-            decode_still(jpeg(0)).render((64, 64))
+            StillDecoder().decode(jpeg(0)).render((64, 64))
         assert held() <= before
     finally:
         gc.enable()

@@ -11,12 +11,13 @@ import psutil
 import pytest
 
 from ownflow.app.errors import UserError
-from ownflow.app.sources import Sizing, parse_source
+from ownflow.app.sources import Sizing, parse_source, rtsp, streaming
 from ownflow.app.sources.files import read_video
-from ownflow.app.sources.live import RETRY_DELAYS, STALL, LiveReader
+from ownflow.app.sources.live import RETRY_DELAYS, LiveReader
 from ownflow.app.sources.network import read_network
-from tests.rigs.reading import next_frame, reading, trouble
-from tests.rigs.rtsp import H265, RtspServer, make_clip
+from ownflow.app.sources.pulse import STALL
+from tests.rigs.reading import hurry, next_frame, reading, trouble
+from tests.rigs.rtsp import H264, H265, RtspServer, make_clip
 from tests.rigs.waiting import wait_until
 
 PASSWORD = "p@ss#w*rd!"
@@ -43,11 +44,12 @@ def truth(clip):
     [
         "rtsp://admin:{password}@127.0.0.1:{server.port}/cam",
         "rtsps://admin:{password}@127.0.0.1:{server.tls_port}/cam",
-        "http://admin:{password}@127.0.0.1:{server.hls_port}/cam/index.m3u8",
+        "https://admin:{password}@127.0.0.1:{server.hls_port}/cam/index.m3u8",
     ],
 )
 def test_a_camera_gives_its_own_pictures_in_order(server, clip, form):
-    with reading(form.format(password=PASSWORD, server=server)) as reader:
+    authority = server.authority.cert_pem.bytes().decode()
+    with reading(form.format(password=PASSWORD, server=server), certificate=authority) as reader:
         frames = [next_frame(reader) for _ in range(10)]
         status = reader.status()
     assert (status.state, status.reason, status.size) == ("running", None, (160, 120))
@@ -81,7 +83,8 @@ def test_joining_h265_between_keyframes_shows_no_grey_frame(server, tmp_path):
         ("rtsp://admin:hunter2@127.0.0.1:{server.port}/cam?token=hunter2", "user or the password"),
         ("rtsp://127.0.0.1:{server.port}/cam?token=hunter2", "user or the password"),
         ("rtsp://admin:{password}@127.0.0.1:{server.port}/wrong?token=hunter2", "no stream at this path"),
-        ("rtsps://admin:hunter2@127.0.0.1:{server.hls_port}/cam", "TLS"),
+        ("rtsps://admin:hunter2@127.0.0.1:{server.tls_port}/cam", "certificate of 127.0.0.1 is not trusted"),
+        ("https://admin:hunter2@127.0.0.1:{server.hls_port}/cam/index.m3u8", "is not trusted"),
     ],
 )
 def test_a_refusal_names_its_cause_and_no_secret(server, form, cause):
@@ -90,6 +93,49 @@ def test_a_refusal_names_its_cause_and_no_secret(server, form, cause):
         next(read_network(spec.location))
     assert refusal.value.__context__ is None
     assert "hunter2" not in "".join(traceback.format_exception(refusal.value))
+
+
+def test_a_port_without_tls_is_named_as_the_cause(server, monkeypatch):
+    monkeypatch.setattr(rtsp, "TIMEOUT", 0.5)
+    with pytest.raises(UserError, match="TLS"):
+        next(read_network(server.url().replace("rtsp", "rtsps")))
+
+
+def test_a_cameras_own_certificate_is_accepted_by_the_fingerprint_that_the_status_shows(server, clip):
+    url = server.url().replace("rtsp", "rtsps").replace(str(server.port), str(server.tls_port))
+    with reading(url, certificate="ab" * 32) as reader:
+        fingerprint = trouble(reader, "not trusted").fingerprint
+        assert reader.take(0) is None
+    with reading(url, certificate=fingerprint) as reader:
+        assert next_frame(reader).rgb.tobytes() in truth(clip)
+
+
+def test_a_camera_that_offers_only_udp_plays(tmp_path, clip):
+    with RtspServer(tmp_path, ("admin", PASSWORD), udp=True) as server:
+        server.publish(clip)
+        with reading(server.url()) as reader:
+            assert {next_frame(reader).rgb.tobytes() for _ in range(5)} <= truth(clip)
+
+
+@pytest.mark.parametrize(
+    ("rate", "keyframes"), [(0.7, 1), (30, 120)], ids=["pictures far apart", "keyframes far apart"]
+)
+def test_a_sparse_camera_is_never_called_lost(server, tmp_path, monkeypatch, rate, keyframes):
+    hurry(monkeypatch, stall=1 if rate < 1 else 2)
+    monkeypatch.setattr(streaming, "TIMEOUT", 0.5)
+    encoding = f"{H264} -g {keyframes}"
+    camera = server.publish(make_clip(tmp_path / "a.mp4", seconds=12, rate=rate, encoding=encoding), f"a{keyframes}")
+    frames, states = [], set()
+    with reading(server.url(f"a{keyframes}")) as reader:
+
+        def watch():
+            frames.extend(filter(None, [reader.take(0)]))
+            states.add(reader.status().state)
+            return len(frames) == 4
+
+        wait_until(watch, "four frames")
+    camera.kill()
+    assert "reconnecting" not in states and [frame.cut for frame in frames] == [True, False, False, False]
 
 
 def test_a_camera_that_is_down_comes_up_dies_and_returns_changed(tmp_path, clip):
@@ -121,7 +167,7 @@ def test_a_freeze_with_the_socket_open_is_noticed_and_outlived(server, tmp_path,
                 next_frame(reader)
             for process in (camera, other.process):
                 process.send_signal(signal.SIGSTOP)
-            assert trouble(a, "no whole picture").state == trouble(b, "no whole picture").state == "reconnecting"
+            assert trouble(a, "no new picture").state == trouble(b, "no new picture").state == "reconnecting"
             assert trouble(b, "sent nothing").rate == 0
             assert healthy.status().state == "running" and STALL < 10
             camera.kill()

@@ -32,9 +32,13 @@ def make_clip(path, size="160x120", seconds=2, rate=30, encoding=H264):
 
 
 class RtspServer:
-    """`login` is the (user, password) that readers need. `tls` adds RTSPS, and `hls` adds HLS."""
+    """`login` is the (user, password) that readers need. `hls` adds HLS, and `udp` offers RTSP over UDP alone.
 
-    def __init__(self, folder, login=None, tls=False, hls=False):
+    `tls` adds RTSPS and puts HLS on HTTPS, with a certificate from `self.authority`.
+    """
+
+    def __init__(self, folder, login=None, tls=False, hls=False, udp=False):
+        self.authority, self._transport = trustme.CA(), "udp" if udp else "tcp"
         self.port, self.tls_port, self.hls_port = free_port(), free_port(), free_port()
         self.process = None
         self._folder, self._login, self._publishers = folder, login, []
@@ -42,7 +46,7 @@ class RtspServer:
         reader = {"user": login[0], "pass": login[1]} if login else {"user": "any"}
         self._config = {
             "rtspAddress": f"127.0.0.1:{self.port}",
-            "rtspTransports": ["tcp"],
+            "rtspTransports": [self._transport],
             "rtmp": False,
             "webrtc": False,
             "srt": False,
@@ -58,13 +62,19 @@ class RtspServer:
         }
         if tls:
             pem = str(folder / "camera.pem")
-            trustme.CA().issue_cert("camera").private_key_and_cert_chain_pem.write_to_path(pem)
+            self.authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(pem)
             self._config |= {
                 "rtspEncryption": "optional",
                 "rtspsAddress": f"127.0.0.1:{self.tls_port}",
                 "rtspServerKey": pem,
                 "rtspServerCert": pem,
+                "hlsEncryption": True,
+                "hlsServerKey": pem,
+                "hlsServerCert": pem,
             }
+        if udp:
+            even = free_port() & ~1
+            self._config |= {"rtpAddress": f"127.0.0.1:{even}", "rtcpAddress": f"127.0.0.1:{even + 1}"}
 
     def __enter__(self):
         return self.start()
@@ -96,7 +106,7 @@ class RtspServer:
         """Loops `clip` in real time, and returns once it can be read. Copying costs almost no CPU."""
         published = f"is publishing to path '{path}'"
         before = self._log.read_text().count(published)
-        target = f"-f rtsp -rtsp_transport tcp rtsp://127.0.0.1:{self.port}/{path}"
+        target = f"-f rtsp -rtsp_transport {self._transport} rtsp://127.0.0.1:{self.port}/{path}"
         command = [*FFMPEG, "-re", "-stream_loop", "-1", "-i", str(clip), *encoding.split(), *target.split()]
         self._publishers.append(subprocess.Popen(command, stderr=subprocess.DEVNULL))
         wait_until(lambda: self._log.read_text().count(published) > before, f"ffmpeg to publish {path}")
