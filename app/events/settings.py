@@ -43,8 +43,8 @@ Topic = Annotated[str, Field(max_length=200), AfterValidator(_topic)]
 class WatchSettings(BaseModel):
     """What a worker needs to know. No secret is among it."""
 
-    left_seconds: float = Field(default=15.0, ge=1, le=3600)
-    taken_seconds: float = Field(default=5.0, ge=1, le=3600)
+    left_seconds: float = Field(default=15.0, ge=1, le=300)
+    taken_seconds: float = Field(default=5.0, ge=1, le=300)
     pictures: bool = True
     lead_seconds: float = Field(default=4.0, ge=0, le=60)
     clip_seconds: float = Field(default=20.0, ge=1, le=300)

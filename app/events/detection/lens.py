@@ -9,7 +9,7 @@ import math
 import cv2
 import numpy as np
 
-from ownflow.agent.inference.frames import region_slices
+from ownflow.agent.frames import region_slices
 
 from .observation import Observation
 
@@ -44,10 +44,11 @@ class Lens:
             self._adopt(cells, now)
             return
         detail, known = _detail(cells), _detail(self._view)
+        # Infrared light can swap bright and dark, so either sign matches.
+        self._view *= np.where((cells * self._view).mean(1, keepdims=True) < -0.5 * (detail * known)[:, None], -1, 1)
         judged = known > _DETAIL
         if judged.any() and judged.mean() >= _DETAILED:
-            # Infrared light can swap bright and dark, so either sign matches.
-            matches = np.abs((cells * self._view).mean(1)) > 0.5 * detail * known
+            matches = (cells * self._view).mean(1) > 0.5 * detail * known
             share = (matches & (detail > _DETAIL / 6))[judged].mean()
             if share < (_FOUND if self.trouble else _LOST):
                 self._lose(cells, brightness, flat=np.quantile(detail[judged] / known[judged], 0.75) < 0.25, now=now)

@@ -11,7 +11,7 @@ import av
 import cv2
 import numpy as np
 
-from ownflow.agent.inference.frames import hidden
+from ownflow.agent.frames import hidden
 
 from ...sources import Size
 from ..event import Box

@@ -5,7 +5,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from ownflow.agent.inference.frames import hidden
+from ownflow.agent.frames import hidden
 
 from ..detection.observation import Observation
 from ..event import Box, Detection
