@@ -52,14 +52,33 @@ def serve(
     threads: Annotated[int | None, _option("For each stream. By default they share the cores.", "N")] = None,
     state_dir: Annotated[Path | None, _option("Where what is learned is kept.", "DIR")] = None,
     fresh: Annotated[
-        bool | None, _option("Start from random weights, and set the old state aside.", None, "--fresh")
+        bool | None, _option("Set the old state aside, and start from the shipped weights.", None, "--fresh")
     ] = None,
+    from_scratch: Annotated[
+        bool | None,
+        _option("Like --fresh, but from random weights and with no pretrained model.", None, "--from-scratch"),
+    ] = None,
+    plain: Annotated[bool | None, _option("Run each step the plain way, which is slower.", None, "--plain")] = None,
+    fps: Annotated[float | None, _option("Take at most this many frames a second from each source.", "N")] = None,
+    camera_certificate: Annotated[
+        str | None, _option("Trust this PEM file, or this SHA-256 fingerprint, for cameras.", "FILE|FINGERPRINT")
+    ] = None,
+    plugins: Annotated[list[str] | None, _option("Your own loss terms or fields.", "FILE|MODULE", "--plugin")] = None,
     config: Annotated[Path | None, _option("A TOML file of settings.", "FILE", envvar="OWNFLOW_CONFIG")] = None,
     allowed_hosts: Annotated[
         list[str] | None, _option("A name by which clients reach this server.", "NAME", "--allow-host")
     ] = None,
+    allowed_origins: Annotated[
+        list[str] | None, _option("The viewer's address behind a proxy that changes Host.", "URL", "--allow-origin")
+    ] = None,
+    allowed_frames: Annotated[
+        list[str] | None, _option("A site that may show the viewer in a frame.", "URL", "--allow-frame")
+    ] = None,
+    base_path: Annotated[str | None, _option("A proxy's sub-path, if it passes that on to us.", "PATH")] = None,
     tls_cert: Annotated[Path | None, _option("Serve HTTPS with this PEM certificate.", "FILE")] = None,
     tls_key: Annotated[Path | None, _option("Its key, if that is in another file.", "FILE")] = None,
+    mqtt: Annotated[str | None, _option("Publish events and counts to this MQTT broker.", "URL")] = None,
+    webhook: Annotated[str | None, _option("Post events to this address.", "URL")] = None,
     ray: Annotated[str | None, _option("Run the streams on this Ray cluster: HOST:PORT or auto.", "ADDRESS")] = None,
     log_level: Annotated[str | None, _option("debug, info (the default), warning or error.", "LEVEL")] = None,
 ) -> None:

@@ -8,6 +8,7 @@ import tomllib
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -32,19 +33,29 @@ from pydantic_settings import (
 )
 
 from . import limits
-from .errors import UserError, explain
-from .sources import Size, Sizing, parse_source, split_name
+from .errors import BadValue, UserError, explain
+from .events.settings import EventSettings
+from .sources import Kind, Size, Sizing, SourceSpec, parse_source, split_name
 from .worker.messages import Plan
 
-_NAME = re.compile(r"[A-Za-z0-9][\w-]*")
-_PATHS = ("state_dir", "tls_cert", "tls_key")
+_PATHS = ("state_dir", "tls_cert", "tls_key", "mqtt_ca")
+_NOT_IN_NAMES = '/\\<>="'
+_JOINERS = "\u200c\u200d"  # Persian and Indic words need them.
 
 
 def check_name(name: str) -> str:
-    if not _NAME.fullmatch(name) or len(name) > limits.NAME_CHARACTERS or len(name.encode()) > 200:
-        form = f"up to {limits.NAME_CHARACTERS} letters, digits, '_' or '-', starting with A-Z, a-z or 0-9"
-        raise UserError(f"a stream's name must be {form}")
-    return name
+    """The name in the one form that is stored and compared."""
+    name = unicodedata.normalize("NFC", name)
+    plain = all(sign in _JOINERS or sign.isprintable() or unicodedata.category(sign) == "Zs" for sign in name)
+    if not plain or any(sign in name for sign in _NOT_IN_NAMES):
+        problem = f"must be one line of text without any of {' '.join(_NOT_IN_NAMES)}"
+    elif not name[:1].isalnum() or name[-1].isspace():
+        problem = "must be text that starts with a letter or a digit, and does not end with a space"
+    elif len(name) > limits.NAME_CHARACTERS or len(name.encode()) > 200:
+        problem = f"must be at most {limits.NAME_CHARACTERS} characters long"
+    else:
+        return name
+    raise BadValue(f"a stream's name {problem}", "name", problem)
 
 
 def parse_size(text: object) -> Size:
@@ -67,6 +78,18 @@ def _host_name(name: str) -> str:
     return name
 
 
+def _origin(origin: str) -> str:
+    if not re.fullmatch(r"https?://(\[[0-9a-f:]+\]|[a-z0-9._-]+)(:[0-9]{1,5})?", origin := origin.lower().rstrip("/")):
+        raise ValueError("must be a scheme, a host and perhaps a port, such as https://home.example.org:8123")
+    return origin.removesuffix(":443" if origin.startswith("https") else ":80")
+
+
+def _base_path(path: str) -> str:
+    if not re.fullmatch(r"(/[A-Za-z0-9_~-][A-Za-z0-9._~-]*)*", path := f"/{path.strip('/')}".rstrip("/")):
+        raise ValueError("must be a path of letters, digits, '.', '_' or '-', such as /cameras")
+    return path
+
+
 def _words(value: object) -> object:
     return value.replace(",", " ").split() if isinstance(value, str) else value
 
@@ -74,6 +97,8 @@ def _words(value: object) -> object:
 Text = Annotated[str, AfterValidator(str.strip), Field(min_length=1)]
 WorkingSize = Annotated[Size | None, NoDecode, BeforeValidator(lambda v: v if v is None else parse_size(v))]
 Token = Annotated[SecretStr, AfterValidator(_token)]
+Origins = Annotated[list[Annotated[Text, AfterValidator(_origin)]], NoDecode, BeforeValidator(_words)]
+Rate = Annotated[float, Field(gt=0, le=1000)]
 Place = Annotated[Path, AfterValidator(Path.expanduser)]
 
 
@@ -83,11 +108,13 @@ class StreamSettings(BaseModel):
     source: str = Field(repr=False)
     user: str | None = Field(default=None, repr=False)
     password: str | None = Field(default=None, repr=False)
+    certificate: Text | None = None
     size: WorkingSize = None
     device: Text | None = None
+    fps: Rate | None = None
 
 
-class Settings(BaseSettings):
+class Settings(BaseSettings, EventSettings):
     model_config = SettingsConfigDict(env_prefix="OWNFLOW_", env_nested_delimiter="__", env_ignore_empty=True)
 
     sources: Annotated[list[str], NoDecode, BeforeValidator(lambda v: v.split() if isinstance(v, str) else v)] = Field(
@@ -101,9 +128,17 @@ class Settings(BaseSettings):
     threads: int | None = Field(None, ge=1, le=256)
     state_dir: Place = Field(default_factory=lambda: platformdirs.user_state_path("ownflow", appauthor=False))
     fresh: bool = False
+    from_scratch: bool = False
+    plain: bool = False
+    fps: Rate | None = None
+    camera_certificate: Text | None = None
+    plugins: Annotated[list[Text], NoDecode, BeforeValidator(_words)] = []
     token: Token | None = None
     view_token: Token | None = None
     allowed_hosts: Annotated[list[Annotated[Text, AfterValidator(_host_name)]], NoDecode, BeforeValidator(_words)] = []
+    allowed_origins: Origins = []
+    allowed_frames: Origins = []
+    base_path: Annotated[str, AfterValidator(_base_path)] = ""
     tls_cert: Place | None = None
     tls_key: Place | None = None
     ray: Text | None = None
@@ -135,10 +170,14 @@ class Settings(BaseSettings):
         except ValueError:
             return self.host == "localhost"
 
+    @property
+    def demo_by_default(self) -> bool:
+        return not self.sources and self.streams is None
+
     def plans(self) -> list[Plan]:
         """The configured streams. With none, and no `streams` table at all, the demo."""
         entries = [(name, entry) for name, entry in (self.streams or {}).items()]
-        arguments = self.sources or (["demo"] if self.streams is None else [])
+        arguments = ["demo"] if self.demo_by_default else self.sources
         listed = [(name, StreamSettings(source=source)) for name, source in map(split_name, arguments)]
         plans = [self._plan(name, entry) for name, entry in (*entries, *listed)]
         for name, count in Counter(plan.name.casefold() for plan in plans).items():
@@ -148,10 +187,18 @@ class Settings(BaseSettings):
             raise UserError(f"max_streams is {self.max_streams}, but there are {len(plans)} streams; raise it")
         return plans
 
+    def plan(self, name: str, source: SourceSpec) -> Plan:
+        """With the settings that all streams share."""
+        if self.camera_certificate and not source.certificate and source.kind is Kind.NETWORK:
+            source = parse_source(source.location, certificate=self.camera_certificate)
+        return Plan(name, source, self.size, self.device, self.plain, self.fps, tuple(self.plugins))
+
     def _plan(self, name: str | None, entry: StreamSettings) -> Plan:
-        source = parse_source(entry.source, user=entry.user, password=entry.password)
-        name = check_name(source.default_name if name is None else name)
-        return Plan(name, source, entry.size or self.size, entry.device or self.device)
+        source = parse_source(entry.source, user=entry.user, password=entry.password, certificate=entry.certificate)
+        plan = self.plan(check_name(source.default_name if name is None else name), source)
+        return replace(
+            plan, size=entry.size or plan.size, device=entry.device or plan.device, fps=entry.fps or plan.fps
+        )
 
 
 def load_settings(options: Mapping[str, Any], config: Path | None) -> Settings:
@@ -210,13 +257,24 @@ def _anchor(table: dict[str, Any], folder: Path) -> None:
     for key in _PATHS:
         if isinstance(table.get(key), str):
             table[key] = folder / Path(table[key]).expanduser()
+    if "camera_certificate" in table:
+        table["camera_certificate"] = _anchored_file(table["camera_certificate"], folder)
+    if isinstance(table.get("plugins"), list):
+        table["plugins"] = [_anchored_file(plugin, folder) for plugin in table["plugins"]]
     streams = table.get("streams")
     for entry in streams.values() if isinstance(streams, dict) else ():
         if isinstance(entry, dict) and isinstance(entry.get("source"), str):
             entry["source"] = _anchored_source(entry["source"], folder)
+            entry["certificate"] = _anchored_file(entry.get("certificate"), folder)
     if isinstance(table.get("sources"), list):
         named = (split_name(str(argument)) for argument in table["sources"])
         table["sources"] = [(f"{n}=" if n else "") + _anchored_source(source, folder) for n, source in named]
+
+
+def _anchored_file(value: object, folder: Path) -> object:
+    """For a setting that may name a file, or be something else."""
+    found = isinstance(value, str) and os.path.isfile(folder / value)
+    return str(folder / str(value)) if found else value
 
 
 def _anchored_source(source: str, folder: Path) -> str:

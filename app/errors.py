@@ -1,11 +1,27 @@
 """The exceptions that reach users, and pydantic's complaints as one sentence."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
+
+_PROBLEMS = {
+    "json_invalid": "the text is not valid JSON",
+    "extra_forbidden": "there is no such key",
+    "missing": "is required",
+}
 
 
 class UserError(Exception):
     """Its message is one line that names the cause and holds no secret: show it without a traceback."""
+
+
+class BadValue(UserError):
+    """One input is at fault. A form can put its own name for `field` before `problem`."""
+
+    def __init__(self, message: str, field: str = "", problem: str = "") -> None:
+        super().__init__(message)
+        self.field = field
+        self.problem = problem
 
 
 class NotFound(UserError):
@@ -25,17 +41,24 @@ def explain(errors: Sequence[Mapping[str, Any]]) -> str:
     return "; ".join(_explain(error) for error in errors[:5])
 
 
+def first_bad_value(errors: Sequence[Mapping[str, Any]]) -> BadValue:
+    return BadValue(explain(errors), next(iter(_place(errors[0])), ""), _problem(errors[0]))
+
+
 def _explain(error: Mapping[str, Any]) -> str:
-    if error["type"] == "json_invalid":
-        return "the text is not valid JSON"
-    place = ".".join(str(part)[:60] for part in error["loc"] if part not in ("body", "query", "path"))
-    message = error["msg"].removeprefix("Value error, ").replace("Input should", "must")
-    if error["type"] == "extra_forbidden":
-        message = "there is no such key"
-    elif error["type"] == "missing":
-        message = "is required"
-    elif isinstance(error.get("input"), bytes):
-        message = "send JSON, with 'Content-Type: application/json'"
-    elif isinstance(error.get("input"), int | float):
-        message += f", got {error['input']!r:.40}"
-    return f"{place}: {message}" if place else message
+    place = ".".join(_place(error))
+    return f"{place}: {_problem(error)}" if place else _problem(error)
+
+
+def _place(error: Mapping[str, Any]) -> list[str]:
+    parts = () if error["type"] == "json_invalid" else error["loc"]
+    return [str(part)[:60] for part in parts if part not in ("body", "query", "path")]
+
+
+def _problem(error: Mapping[str, Any]) -> str:
+    if error["type"] in _PROBLEMS:
+        return _PROBLEMS[error["type"]]
+    if isinstance(error.get("input"), bytes):
+        return "send JSON, with 'Content-Type: application/json'"
+    message: str = re.sub(r"^(Input|List|String|Tuple) should", "must", error["msg"].removeprefix("Value error, "))
+    return f"{message}, got {error['input']!r:.40}" if isinstance(error.get("input"), int | float) else message

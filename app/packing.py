@@ -3,6 +3,8 @@
 A header is followed by one ordinary image, which a browser decodes natively. Pictures are a colour JPEG. Any
 other field is rounded to 8-bit codes, with value = (code − zero) × step, and its channels are stacked from
 top to bottom in one grey image: a PNG for labels, which must be exact, and a JPEG for the rest.
+
+Track ids do not fit 8 bits. Their PNG follows a uint16 count and that many uint32 ids, and code k means the kth.
 """
 
 import math
@@ -22,6 +24,7 @@ _PICTURE_BYTES = 28_000
 _PLANE_BYTES = 5_500
 _QUALITIES = (90, 75, 50, 25)
 _MOST_CELLS = 100_000
+_MOST_IDS = 255
 _JPEG_BLOCK = 8
 _LEAST_FLOW_RANGE = 4.0  # Finer codes than this gives would only spend bytes on noise.
 
@@ -32,6 +35,8 @@ def pack(spec: FieldSpec, array: np.ndarray) -> bytes:
     if spec.kind == "image":
         picture = _jpeg(cv2.cvtColor(array, cv2.COLOR_RGB2BGR), _PICTURE_BYTES)
         return HEADER.pack(VERSION, 0, 0, width, height, 1, 1.0) + picture
+    if array.dtype == np.int32:
+        return HEADER.pack(VERSION, 0, 1, width, height, spec.stride, 1.0) + _ids(array)
     if spec.kind == "labels":
         return HEADER.pack(VERSION, 0, 1, width, height, 1, 1.0) + cv2.imencode(".png", array)[1].tobytes()
 
@@ -44,6 +49,15 @@ def pack(spec: FieldSpec, array: np.ndarray) -> bytes:
     codes = cv2.convertScaleAbs(stack.reshape(-1, width), alpha=1 / step, beta=zero)
     header = HEADER.pack(VERSION, zero, planes, width, height, spec.stride * skip, step)
     return header + _jpeg(codes, planes * _PLANE_BYTES)
+
+
+def _ids(array: np.ndarray) -> bytes:
+    present = array != 0
+    ids, places = np.unique(array[present], return_inverse=True)
+    codes = np.zeros(array.shape, np.uint8)
+    codes[present] = np.where(places < _MOST_IDS, places + 1, 0)
+    table = ids[:_MOST_IDS].astype("<u4")
+    return struct.pack("<H", len(table)) + table.tobytes() + cv2.imencode(".png", codes)[1].tobytes()
 
 
 def _scale(spec: FieldSpec, values: np.ndarray) -> tuple[int, float]:

@@ -5,15 +5,19 @@ import logging
 import signal
 import socket
 import ssl
+import sys
 from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any
 
 import uvicorn
 
+from ownflow.agent import load_plugins
+
 from . import limits
 from .config import Settings
 from .errors import UserError
+from .events.service import Events
 from .listening import address, listen, tls_context
 from .logs import set_up_logs
 from .sources import Kind
@@ -36,12 +40,27 @@ def _links(settings: Settings) -> LinkFactory:
 def serve(settings: Settings, links: Callable[[Settings], LinkFactory] = _links) -> None:
     set_up_logs(settings.log_level)
     bytes(8 << 20)  # Freeing one large block raises glibc's trim threshold, so each message reuses the last's pages.
+    _load_plugins(settings)
     plans, tls = settings.plans(), tls_context(settings)
     _check_sources(plans)
     with open_state_folder(settings.state_dir) as folder, listen(settings) as listener:
-        service = _Service(settings, folder, Registry(settings, folder, links(settings)))
-        with asyncio.Runner(loop_factory=uvicorn.Config("", log_config=None).get_loop_factory()) as runner:
+        events = Events(settings, folder.root / "events")
+        service = _Service(settings, folder, events, Registry(settings, folder, links(settings), events))
+        # The MQTT client cannot use Windows' default loop.
+        loops = (
+            asyncio.SelectorEventLoop
+            if sys.platform == "win32"
+            else uvicorn.Config("", log_config=None).get_loop_factory()
+        )
+        with asyncio.Runner(loop_factory=loops) as runner:
             runner.run(service.run(plans, listener, tls))
+
+
+def _load_plugins(settings: Settings) -> None:
+    try:
+        load_plugins(settings.plugins)
+    except ValueError as error:
+        raise UserError(str(error)) from None
 
 
 def _check_sources(plans: list[Plan]) -> None:
@@ -59,15 +78,17 @@ class _Server(uvicorn.Server):
 
 
 class _Service:
-    def __init__(self, settings: Settings, folder: StateFolder, registry: Registry) -> None:
+    def __init__(self, settings: Settings, folder: StateFolder, events: Events, registry: Registry) -> None:
         self._settings = settings
         self._folder = folder
+        self._events = events
         self._registry = registry
         self._stopping = asyncio.Event()
         self._failure: str | None = None
 
     async def run(self, plans: list[Plan], listener: socket.socket, tls: ssl.SSLContext | None) -> None:
         self._on_signals(self._stopping.set)
+        self._events.start()
         self._registry.start(plans, self._give_up)
         serving = None
         try:
@@ -78,6 +99,7 @@ class _Service:
             await self._stopping.wait()
             server.should_exit = True
         finally:
+            await self._events.stop()
             await self._registry.stop()
         await serving
         if self._failure:
@@ -94,15 +116,15 @@ class _Service:
         self._stopping.set()
 
     def _build(self, url: str, tls: ssl.SSLContext | None) -> uvicorn.Server:
-        from .api.access import Sites, Tokens
+        from .api.access import Tokens
         from .api.application import create_app
+        from .api.sign_ins import SignIns
         from .api.transport import NewestFirstProtocol
 
         settings = self._settings
-        sites = Sites([*settings.allowed_hosts, settings.host], loopback_only=settings.loopback_only)
-        tokens = Tokens(*self._announce(url, tls is not None))
+        tokens = Tokens(*self._announce(url, tls is not None), SignIns(self._folder.root / "sign-ins"))
         config = uvicorn.Config(
-            create_app(self._registry, tokens, sites, settings.max_clients),
+            create_app(self._registry, self._events, tokens, settings),
             ws=NewestFirstProtocol,
             ws_max_size=limits.SOCKET_MESSAGE_BYTES,
             ws_per_message_deflate=False,
@@ -128,7 +150,8 @@ class _Service:
         if not settings.loopback_only and not tls:
             log.warning("Serving beyond this machine without TLS: others on the network can read what passes")
         lines = [f"Viewer: {url}"]
-        if full is None and (view or settings.allowed_hosts or not settings.loopback_only):
+        proxied = settings.allowed_hosts or settings.allowed_origins or settings.base_path
+        if full is None and (view or proxied or not settings.loopback_only):
             full = self._folder.token("token")
             lines = [f"Viewer: {url}#token={full}"]
             if view is None:

@@ -9,12 +9,17 @@ from fastapi import WebSocket, WebSocketDisconnect
 
 from ..errors import UserError
 from .common import status_of
+from .sign_ins import SignIn
 
 _REASON_BYTES = 123  # All that a close frame can carry.
 
 
 class Full(UserError):
     """No room for another client."""
+
+
+class SignedOut(UserError):
+    pass
 
 
 class Seats:
@@ -38,11 +43,12 @@ async def converse(socket: WebSocket, conversation: Coroutine[Any, Any, None]) -
     try:
         await socket.accept()
         with socket.app.state.seats.take():
-            await conversation
+            await first_of(conversation, _sign_out(socket))
     except WebSocketDisconnect:
         pass
     except UserError as error:
-        code = 4429 if isinstance(error, Full) else 4400 if status_of(error) == 422 else 4000 + status_of(error)
+        status = {Full: 429, SignedOut: 401}.get(type(error), status_of(error))
+        code = 4400 if status == 422 else 4000 + status
         reason = str(error).encode(errors="replace")[:_REASON_BYTES].decode(errors="ignore")
         with suppress(TimeoutError, WebSocketDisconnect):
             await asyncio.wait_for(socket.close(code, reason), 1)
@@ -59,6 +65,12 @@ async def first_of(*jobs: Coroutine[Any, Any, None]) -> None:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
     done.pop().result()
+
+
+async def _sign_out(socket: WebSocket) -> None:
+    sign_in: SignIn | None = socket.scope.get("sign_in")
+    await (sign_in.ended if sign_in else asyncio.Event()).wait()
+    raise SignedOut("you are signed out")
 
 
 async def receive(socket: WebSocket) -> str | bytes:

@@ -1,6 +1,7 @@
-"""Reading the current frame's fields."""
+"""Reading the fields of the current frame, or of a recent one."""
 
 import asyncio
+import sys
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Response
@@ -9,8 +10,9 @@ from pydantic import BaseModel
 from ownflow.agent.catalogue import CATALOGUE, FieldSpec, Kind
 
 from ..streams.feed import to_message
+from ..streams.stream import Stream
 from ..worker import products
-from ..worker.messages import Frame, Probe
+from ..worker.messages import Frame, Probe, Tick, Timeline
 from .common import BINARY, Named, binary
 
 router = APIRouter(prefix="/streams/{name}", tags=["fields"])
@@ -19,6 +21,8 @@ DEFAULT_FIELDS = "flow"
 
 Format = Literal["npy", "png", "json", "flo", "jpeg"]
 FieldList = Annotated[str, Query(description="Names, with commas between", examples=["frame.jpeg,flow"])]
+
+Seq = Annotated[int | None, Query(description="One of the frames in the status's `held`; by default, the current one")]
 
 _MEDIA_TYPES = {"png": "image/png", "jpeg": "image/jpeg", "json": "application/json"}
 
@@ -34,13 +38,21 @@ class FieldEntry(BaseModel):
     channel_names: list[str]
 
 
-class Thing(BaseModel):
-    label: str
-    index: int
+class Track(BaseModel):
+    id: int
+    label: str | None
     box: list[float]
     centre: list[float]
     velocity: list[float]
     area: int
+    score: float
+    affordance: float
+    role: str | None
+
+
+class Thing(Track):
+    label: str
+    index: int
 
 
 def _entry(spec: FieldSpec, size: tuple[int, int] | None) -> FieldEntry:
@@ -61,33 +73,49 @@ async def list_fields(stream: Named) -> list[FieldEntry]:
 
 
 @router.get("/fields/{field}", response_class=Response, responses={200: binary(BINARY, *_MEDIA_TYPES.values())})
-async def read_field(stream: Named, field: str, format: Format = "npy") -> Response:
-    """The current field, with `X-Seq`, `X-Captured-At` and `X-Dt` in the headers.
+async def read_field(stream: Named, field: str, format: Format = "npy", seq: Seq = None) -> Response:
+    """One field, with `X-Seq`, `X-Captured-At` and `X-Dt` in the headers.
 
     `png` is coloured. `flo` is the usual forward flow from this frame to the previous one, that is −`flow`.
     """
     name = f"{products.field(field).name}.{format}"
-    frame = await stream.fetch(products.checked([name]))
+    frame = await stream.fetch(products.checked([name]), seq)
     return _respond(frame, frame.arrays[name].data, _MEDIA_TYPES.get(format, BINARY))
 
 
 @router.get("/snapshot", response_class=Response, responses={200: binary(BINARY)})
-async def read_snapshot(stream: Named, fields: FieldList = DEFAULT_FIELDS) -> Response:
+async def read_snapshot(stream: Named, fields: FieldList = DEFAULT_FIELDS, seq: Seq = None) -> Response:
     """Several fields of one frame as one safetensors message, like those of the WebSocket."""
     names = products.checked(fields.split(","))
-    frame = await stream.fetch(names)
+    frame = await stream.fetch(names, seq)
     return _respond(frame, await asyncio.to_thread(to_message, frame, names), BINARY)
 
 
 @router.get("/probe")
-async def probe(stream: Named, x: float, y: float, fields: FieldList = "") -> dict[str, Any]:
+async def probe(stream: Named, x: float, y: float, fields: FieldList = "", seq: Seq = None) -> dict[str, Any]:
     """Every field's value at a pixel, or those of `fields` alone."""
     names = [products.field(name).name for name in fields.split(",") if name] or list(CATALOGUE)
-    return await stream.ask(Probe(x, y, tuple(dict.fromkeys(names))))
+    return await stream.ask(Probe(x, y, tuple(dict.fromkeys(names)), seq))
+
+
+@router.get("/tracks", response_model=list[Track])
+async def list_tracks(stream: Named, seq: Seq = None) -> Response:
+    """Each followed thing in view, named or not."""
+    return await _summary(stream, "tracks.json", seq)
 
 
 @router.get("/objects", response_model=list[Thing])
-async def list_objects(stream: Named) -> Response:
-    """Each taught thing that is now in view."""
-    frame = await stream.fetch(frozenset(["objects.json"]))
-    return _respond(frame, frame.arrays["objects.json"].data, _MEDIA_TYPES["json"])
+async def list_objects(stream: Named, seq: Seq = None) -> Response:
+    """Each taught thing in view."""
+    return await _summary(stream, "objects.json", seq)
+
+
+@router.get("/timeline")
+async def list_frames(stream: Named, first: int = 0, last: int | None = None) -> list[Tick]:
+    """The frames that are held, each with its score of surprise."""
+    return await stream.ask(Timeline((first, sys.maxsize if last is None else last)))
+
+
+async def _summary(stream: Stream, name: str, seq: int | None) -> Response:
+    frame = await stream.fetch(frozenset([name]), seq)
+    return _respond(frame, frame.arrays[name].data, _MEDIA_TYPES["json"])

@@ -3,24 +3,23 @@
 from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
-from starlette.responses import JSONResponse
+from starlette.responses import JSONResponse, RedirectResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocket
 
 from .. import limits
-from .access import Access, Sites, Tokens
+from .access import Access, Tokens
+from .sites import Sites
 
 PREFIX = "/api/v1"
 
 _HEADERS = {
-    "Content-Security-Policy": (
-        "default-src 'self' blob: data:; frame-ancestors 'none'; base-uri 'none'; object-src 'none'"
-    ),
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
-_DOCS_POLICY = "default-src 'self' 'unsafe-inline' data:; frame-ancestors 'none'"
+_POLICY = "default-src 'self' blob: data:; base-uri 'none'; object-src 'none'"
+_DOCS_POLICY = "default-src 'self' 'unsafe-inline' data:"
 
 
 class Guard:
@@ -30,27 +29,35 @@ class Guard:
         self._sites = sites
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        connection = HTTPConnection(scope)
-        path = scope["path"]
+        base = self._sites.base_path
+        if scope["path"].startswith(f"{base}/"):
+            scope = {**scope, "path": scope["path"].removeprefix(base)}
+        connection, path = HTTPConnection(scope), scope["path"]
         private = path.startswith(("/api/", "/metrics"))
-        send = _with_headers(send, path, private)
+        caller = self._tokens.caller(connection)
+        send = self._with_headers(send, path, private)
         if objection := self._sites.objection(connection, private=private):
             await _refuse(403, objection)(scope, receive, send)  # For a WebSocket, this denies the handshake.
-        elif private and path != f"{PREFIX}/session" and (denial := self._denial(connection)):
+        elif private and path != f"{PREFIX}/session" and (denial := _denial(caller.access, connection)):
             await _deny(*denial, scope, receive, send)
-        elif scope["type"] == "http":
-            await self._limited(connection, receive, send)
+        elif scope["type"] == "websocket":
+            await self._app({**scope, "sign_in": caller.sign_in}, receive, send)
+        elif path == base:  # The viewer's addresses are relative, and need the slash.
+            await RedirectResponse(f"{base}/")(scope, receive, send)
         else:
-            await self._app(scope, receive, send)
+            await self._limited(connection, receive, send)
 
-    def _denial(self, connection: HTTPConnection) -> tuple[int, str] | None:
-        access = self._tokens.access(connection)
-        if access is None:
-            return 401, "a valid token is required, as 'Authorization: Bearer TOKEN'"
-        reads = connection.scope.get("method", "GET") in ("GET", "HEAD")
-        if access is Access.VIEW and (not reads or _part(connection) in ("checkpoint", "camera")):
-            return 403, "this token is view-only"
-        return None
+    def _with_headers(self, send: Send, path: str, private: bool) -> Send:
+        ancestors = " ".join(self._sites.frames) or "'none'"
+        policy = f"{_DOCS_POLICY if path == '/docs' else _POLICY}; frame-ancestors {ancestors}"
+        own = {"Content-Security-Policy": policy, "Cache-Control": "no-store" if private else "no-cache"}
+
+        async def sending(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_HEADERS | own)
+            await send(message)
+
+        return sending
 
     async def _limited(self, connection: HTTPConnection, receive: Receive, send: Send) -> None:
         limit = limits.CHECKPOINT_BYTES if _part(connection) == "checkpoint" else limits.JSON_BYTES
@@ -70,6 +77,15 @@ class Guard:
         await app(connection.scope, counting, send)
 
 
+def _denial(access: Access | None, connection: HTTPConnection) -> tuple[int, str] | None:
+    if access is None:
+        return 401, "a valid token is required, as 'Authorization: Bearer TOKEN'"
+    reads = connection.scope.get("method", "GET") in ("GET", "HEAD")
+    if access is Access.VIEW and (not reads or _part(connection) in ("checkpoint", "camera")):
+        return 403, "this token is view-only"
+    return None
+
+
 def _part(connection: HTTPConnection) -> str:
     """What follows a stream's name in the path."""
     path: str = connection.scope["path"]
@@ -87,16 +103,3 @@ async def _deny(status: int, detail: str, scope: Scope, receive: Receive, send: 
         socket = WebSocket(scope, receive, send)
         await socket.accept()
         await socket.close(4000 + status, detail)
-
-
-def _with_headers(send: Send, path: str, private: bool) -> Send:
-    async def sending(message: Message) -> None:
-        if message["type"] == "http.response.start":
-            headers = MutableHeaders(scope=message)
-            headers.update(_HEADERS)
-            headers["Cache-Control"] = "no-store" if private else "no-cache"
-            if path == "/docs":
-                headers["Content-Security-Policy"] = _DOCS_POLICY
-        await send(message)
-
-    return sending

@@ -3,19 +3,23 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
-from .access import Access, Tokens, cookie_for, cookie_name
+from . import sign_ins
+from .access import Access, Tokens, cookie_name
 from .common import Body
+from .sites import Sites
 
 router = APIRouter(prefix="/session", tags=["session"])
-
-_COOKIE_SECONDS = 30 * 24 * 3600
 
 
 class Session(BaseModel):
     access: Access
     token_required: bool
+
+
+class SignedIn(Session):
+    kept: bool = Field(default=False, description="The token was view-only, and this browser keeps its full access")
 
 
 class SignIn(Body):
@@ -30,31 +34,55 @@ async def _tokens(request: Request) -> Tokens:
 Keys = Annotated[Tokens, Depends(_tokens)]
 
 
-def _session(access: Access | None, tokens: Tokens, complaint: str) -> Session:
-    if access is None:
-        raise HTTPException(401, complaint, {"WWW-Authenticate": "Bearer"})
-    return Session(access=access, token_required=tokens.full is not None)
-
-
 @router.get("")
 async def read_session(request: Request, tokens: Keys) -> Session:
     """What the caller may do."""
-    return _session(tokens.access(request), tokens, "you are signed out")
+    sites: Sites = request.app.state.sites
+    if objection := sites.coming_objection(request):
+        raise HTTPException(403, objection)
+    access = _granted(tokens.caller(request).access, "you are signed out")
+    return Session(access=access, token_required=tokens.required)
 
 
-@router.post("")
-async def sign_in(body: SignIn, request: Request, response: Response, tokens: Keys) -> Session:
-    """Trade a token for a cookie."""
-    if tokens.full is None:
-        return Session(access=Access.FULL, token_required=False)
-    cookie = cookie_for(body.token.strip())
-    session = _session(tokens.redeem(cookie), tokens, "that is not this server's token")
-    secure = request.scope["scheme"] == "https"
-    response.set_cookie(cookie_name(request), cookie, _COOKIE_SECONDS, secure=secure, httponly=True, samesite="strict")
-    return session
+@router.post("", response_model_exclude_defaults=True)
+async def sign_in(body: SignIn, request: Request, response: Response, tokens: Keys) -> SignedIn:
+    """Trade a token for a cookie. All tabs of a browser share it, so a view-only token takes no access away."""
+    if not tokens.required:
+        return SignedIn(access=Access.FULL, token_required=False)
+    token, before = body.token.strip(), tokens.browser(request)
+    access = _granted(tokens.access_of(token), "that is not this server's token")
+    if (before.access, access) == (Access.FULL, Access.VIEW):
+        return SignedIn(access=Access.FULL, token_required=True, kept=True)
+    cookie = await tokens.sign_ins.begin(token, view_only=access is Access.VIEW, instead_of=before.sign_in)
+    _set_cookie(request, response, cookie, sign_ins.SECONDS)
+    return SignedIn(access=access, token_required=True)
 
 
 @router.delete("", status_code=204)
-async def sign_out(request: Request, response: Response) -> None:
-    """Remove the cookie."""
-    response.delete_cookie(cookie_name(request), httponly=True, samesite="strict")
+async def sign_out(request: Request, response: Response, tokens: Keys) -> None:
+    """End this browser's sign-in, and close its sockets."""
+    if sign_in := tokens.browser(request).sign_in:
+        await tokens.sign_ins.end(sign_in)
+    _set_cookie(request, response, "", 0)
+
+
+def _granted(access: Access | None, complaint: str) -> Access:
+    if access is None:
+        raise HTTPException(401, complaint, {"WWW-Authenticate": "Bearer"})
+    return access
+
+
+def _set_cookie(request: Request, response: Response, cookie: str, seconds: int) -> None:
+    """With no path, a browser sends it to this API alone, under whatever sub-path a proxy serves that."""
+    secure = request.scope["scheme"] == "https"
+    framed = secure and bool(request.app.state.sites.frames)  # No strict cookie is sent from another site's frame.
+    response.set_cookie(
+        cookie_name(request),
+        cookie,
+        seconds,
+        path=None,
+        secure=secure,
+        httponly=True,
+        samesite="none" if framed else "strict",
+        partitioned=framed,
+    )

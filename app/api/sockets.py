@@ -1,6 +1,7 @@
 """The WebSockets: fields going out, and a browser's camera coming in."""
 
 import asyncio
+import time
 from collections import deque
 from contextlib import suppress
 
@@ -9,16 +10,19 @@ from pydantic import ValidationError
 
 from .. import limits
 from ..errors import Conflict, NotFound, UserError, explain
+from ..sources import Kind
+from ..streams.camera_seat import Sender
 from ..streams.feed import Feed, Subscription
 from ..streams.stream import Stream
 from ..worker import products
-from .common import Body, Streams
+from .common import Body, Streams, check_query
 from .conversation import converse, first_of, receive
 from .fields import DEFAULT_FIELDS
 
 router = APIRouter(prefix="/streams/{name}")
 
 _WINDOW = 2
+_ABANDONED_SECONDS = 60.0  # A browser that is off the network cannot say that it has stopped sharing.
 
 
 class ClientMessage(Body):
@@ -26,6 +30,7 @@ class ClientMessage(Body):
 
     fields: list[str] | None = None
     ack: int | None = None
+    hold: tuple[int, int] | None = None
 
 
 class Subscriber:
@@ -52,6 +57,8 @@ class Subscriber:
             word = _parse(await receive(self._socket))
             if word.fields is not None:
                 self._feed.change(self._subscription, products.checked(word.fields))
+            if "hold" in word.model_fields_set:
+                self._feed.pin(self._subscription, word.hold)
             if word.ack is not None:
                 while self._unacknowledged and self._unacknowledged[0] <= word.ack:
                     self._unacknowledged.popleft()
@@ -61,6 +68,7 @@ class Subscriber:
 @router.websocket("/ws")
 async def subscribe(socket: WebSocket, name: str, streams: Streams) -> None:
     async def serve() -> None:
+        check_query(socket, ("fields", "ack"))
         stream = streams.get(name)
         names = products.checked(socket.query_params.get("fields", DEFAULT_FIELDS).split(","))
         paced = socket.query_params.get("ack", "0") not in ("0", "false")
@@ -73,21 +81,34 @@ async def subscribe(socket: WebSocket, name: str, streams: Streams) -> None:
 
 @router.websocket("/camera")
 async def camera(socket: WebSocket, name: str, streams: Streams) -> None:
-    async def take_frames(stream: Stream) -> None:
+    async def take_frames(stream: Stream, sender: Sender) -> None:
         while True:
-            jpeg = await receive(socket)
+            abandoned = asyncio.get_running_loop().call_later(_ABANDONED_SECONDS, stream.end_sharing)
+            try:
+                jpeg = await receive(socket)
+            finally:
+                abandoned.cancel()
             if not isinstance(jpeg, bytes):
                 raise UserError("expected a JPEG as a binary message, got text")
+            sender.heard_at = time.monotonic()
             with suppress(Conflict):  # The worker is starting; a later frame will do.
                 await stream.push(jpeg)
             await socket.send_text("ok")
 
     async def serve() -> None:
+        check_query(socket, ("sender",))
         stream = streams.get(name)
-        with stream.camera():
-            await first_of(take_frames(stream), _removal(stream))
+        if stream.kind is not Kind.BROWSER:
+            raise UserError(f"only a 'browser' stream takes pictures, and this one is a {stream.kind}")
+        with stream.seat.take(socket.query_params.get("sender")) as sender:
+            await first_of(take_frames(stream, sender), _replacement(sender), _removal(stream))
 
     await converse(socket, serve())
+
+
+async def _replacement(sender: Sender) -> None:
+    await sender.replaced.wait()
+    raise Conflict("another connection has taken over this stream's camera")
 
 
 async def _removal(stream: Stream) -> None:

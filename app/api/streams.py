@@ -2,36 +2,45 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter
 from pydantic import Field
 
 from ownflow.agent.tuning import Transport
 
-from ..state.folder import Added
+from ..state.profile import Camera, Regions
 from ..streams.status import Status
+from ..worker.messages import StepOnce
 from .common import Body, Named, Streams
 
 router = APIRouter(prefix="/streams", tags=["streams"])
 
-Region = Annotated[list[float], Field(min_length=4, max_length=4)]
+_CONTROLS = {"paused", "learning", "ignore"}
+
+Source = Annotated[str, Field(max_length=2048)]
 
 
-class NewStream(Body):
-    source: str = Field(max_length=2048, description="A camera, a URL, `browser` or `demo`", examples=["demo"])
-    name: str | None = Field(None, description="By default, made from the source")
+class Login(Body):
     user: str | None = Field(None, max_length=256)
     password: str | None = Field(None, max_length=256)
+    certificate: str | None = Field(None, description="A SHA-256 fingerprint, or PEM text, to trust for this camera")
 
 
-class Changes(Body):
+class NewStream(Login):
+    source: Source = Field(description="A camera, a URL, `browser` or `demo`", examples=["demo"])
+    name: str | None = Field(None, description="By default, made from the source")
+
+
+class Changes(Login):
+    source: Source | None = Field(None, description="A network camera's new address. What was learned stays")
     paused: bool | None = None
     learning: bool | None = Field(None, description="False freezes the weights; the fields go on")
     learning_rate: float | None = None
     lambda_a: float | None = None
     lambda_e: float | None = None
     lambda_r: float | None = None
+    weights: dict[str, float | None] | None = Field(None, description="Of the other loss terms; null is the default")
     transport: Transport | None = None
-    ignore: list[Region] | None = Field(None, description="Regions [x0, y0, x1, y1], as fractions of the frame")
+    ignore: Regions | None = Field(None, description="Regions [x0, y0, x1, y1], as fractions of the frame")
 
 
 @router.get("")
@@ -42,7 +51,7 @@ async def list_streams(streams: Streams) -> list[Status]:
 @router.post("", status_code=201)
 async def add_stream(body: NewStream, streams: Streams) -> Status:
     """The stream comes back after a restart. Files and folders come only from the command line or config."""
-    stream = await streams.add(body.name, Added(source=body.source, user=body.user, password=body.password))
+    stream = await streams.add(body.name, Camera(**body.model_dump(exclude={"name"})))
     return stream.status()
 
 
@@ -53,32 +62,30 @@ async def read_status(stream: Named) -> Status:
 
 @router.patch("/{name}")
 async def change_stream(body: Changes, stream: Named) -> Status:
-    """Pause, freeze or retune learning. If any value is refused, nothing changes."""
-    tuning = body.model_dump(exclude_none=True, exclude={"paused", "learning", "ignore"})
-    if tuning or body.ignore is not None:
-        await stream.retune(tuning, body.ignore)
-    if body.paused is not None or body.learning is not None:
-        await stream.control(body.paused, body.learning)
+    """Pause, freeze, retune, or correct the camera. If any value is refused, nothing changes."""
+    given = {key: value for key, value in body if value is not None}
+    controls, camera = (
+        {key: given.pop(key) for key in given.keys() & keys} for keys in (_CONTROLS, Camera.model_fields)
+    )
+    await stream.adjust(controls, tuning=given, camera=camera)
     return stream.status()
 
 
 @router.delete("/{name}", status_code=204)
 async def remove_stream(name: str, streams: Streams) -> None:
-    """What the stream has learned is set aside in the state folder."""
+    """What it has learned is set aside, or kept in place if the stream was not added through the API."""
     await streams.remove(name)
 
 
 @router.post("/{name}/step")
 async def step_once(stream: Named) -> Status:
     """Take one frame while paused."""
-    await stream.step()
+    await stream.ask(StepOnce())
     return stream.status()
 
 
-@router.post("/{name}/reset")
-async def reset(
-    stream: Named, pretrained: Annotated[bool, Query(description="False starts from random weights")] = True
-) -> Status:
-    """Start learning again. The old state is set aside, and ignored regions stay."""
-    await stream.replace(None, pretrained)
+@router.post("/{name}/retry")
+async def retry(stream: Named) -> Status:
+    """Try the camera now, without waiting out the pause that follows a refused login."""
+    stream.retry()
     return stream.status()

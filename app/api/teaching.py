@@ -31,18 +31,18 @@ async def list_labels(stream: Named) -> Taught:
 
 @router.post("/labels")
 async def teach(click: Click, stream: Named) -> Taught:
-    return await stream.change(Teach(click.label, click.x, click.y, click.by, click.seq), undo=Undo())
+    return await stream.change(Teach(click.label, click.x, click.y, click.by, click.seq), Undo())
 
 
 @router.delete("/labels")
 async def forget(stream: Named, label: Annotated[str, Query(description="The label to forget")]) -> Taught:
-    return await stream.change(Forget(label))
+    return await stream.change(Forget(label), None)
 
 
 @router.post("/labels/undo")
 async def undo(stream: Named) -> Taught:
     """Take back the last click."""
-    return await stream.change(Undo())
+    return await stream.change(Undo(), None)
 
 
 @router.post("/hold", status_code=204)

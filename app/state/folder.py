@@ -1,39 +1,30 @@
 """The state folder: private to its user, held by one server, and never emptied by us."""
 
+import re
 import secrets
+import shutil
 import stat
-import tempfile
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import partial
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Literal
+from urllib.parse import unquote
 
 import filelock
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from ownflow.agent.checkpoint import write_atomically
 
 from ..errors import NotStored, UserError
 from .checkpoints import CheckpointStore
+from .profile import Profile
+from .set_aside import SetAside
+
+_PROFILE = "stream.json"
 
 
-class Added(BaseModel):
-    """A source as the API received it, so it may hold a camera's password."""
-
-    source: str
-    user: str | None = None
-    password: str | None = None
-
-
-class Profile(BaseModel):
-    """What a stream keeps beside its checkpoints. Only one that was `added` comes back by itself."""
-
-    format: Literal[1] = 1
-    added: Added | None = None
-    paused: bool = False
-    learning: bool = True
+def folder_name(name: str) -> str:
+    """A stream's name as one that every file system takes."""
+    return re.sub(r"[%:*?|]|\.$", lambda sign: f"%{ord(sign[0]):02X}", name)
 
 
 class StateFolder:
@@ -41,33 +32,51 @@ class StateFolder:
         self.root = root
 
     def names(self) -> list[str]:
-        return sorted(path.parent.name for path in self.root.glob("streams/*/stream.json"))
+        return sorted(unquote(path.parent.name) for path in self.root.glob(f"streams/*/{_PROFILE}"))
 
     def read_profile(self, name: str) -> Profile:
-        path = self._home(name) / "stream.json"
+        """One that is damaged is set aside."""
+        path = self._home(name) / _PROFILE
+        with storing():
+            try:
+                profile = Profile.model_validate_json(path.read_bytes())
+            except FileNotFoundError:
+                profile = Profile(format=1)
+            except ValidationError:
+                moved = path.rename(self._aside(name).new_folder() / path.name)
+                raise UserError(f"{path} is damaged or from a newer release, and was moved to {moved}") from None
+            return self._migrated(name, profile) if profile.format == 1 else profile
+
+    def recover_profile(self, name: str) -> Profile:
+        """For a stream whose own is unreadable. Its checkpoints still know what must not be seen."""
         try:
-            return Profile.model_validate_json(path.read_bytes())
-        except FileNotFoundError:
+            return self._migrated(name, Profile())
+        except OSError:
             return Profile()
-        except ValidationError:
-            moved = self._set_aside(name, path)
-            raise UserError(f"{path} is damaged or from a newer release, and was moved to {moved}") from None
 
     def write_profile(self, name: str, profile: Profile) -> None:
         with storing():
             self._home(name).mkdir(0o700, exist_ok=True)
-            write_atomically(self._home(name) / "stream.json", profile.model_dump_json(indent=2).encode())
+            write_atomically(self._home(name) / _PROFILE, profile.model_dump_json(indent=2).encode())
 
     def checkpoints(self, name: str) -> CheckpointStore:
-        return CheckpointStore(self._home(name) / "learned", partial(self._set_aside, name))
+        return CheckpointStore(self._home(name) / "learned", self._aside(name))
 
-    def retire(self, name: str) -> Path | None:
-        """Forget a stream and its source's password. Returns where its checkpoints went."""
+    def make_place_aside(self, name: str) -> Path:
+        """The part of a removal that a full disk can refuse."""
         with storing():
-            (self._home(name) / "stream.json").unlink(missing_ok=True)
-            old = self.checkpoints(name).set_aside()
-            if self._home(name).exists() and not any(self._home(name).iterdir()):
-                self._home(name).rmdir()
+            return self._aside(name).new_folder()
+
+    def retire(self, name: str, place: Path) -> Path | None:
+        """Forget a stream and its source's password. Returns where its checkpoints went."""
+        home = self._home(name)
+        with storing():
+            (home / _PROFILE).unlink(missing_ok=True)
+            old = (home / "learned").rename(place / "learned") if (home / "learned").exists() else None
+            shutil.rmtree(home / "incoming", ignore_errors=True)
+        for folder in (home, place):
+            with suppress(OSError):  # It is not empty.
+                folder.rmdir()
         return old
 
     def token(self, name: str) -> str:
@@ -78,12 +87,19 @@ class StateFolder:
                 write_atomically(path, secrets.token_urlsafe(24).encode())
             return path.read_text().strip()
 
-    def _home(self, name: str) -> Path:
-        return self.root / "streams" / name
+    def _migrated(self, name: str, profile: Profile) -> Profile:
+        """Takes the tuning and the regions from the newest checkpoint, whose pictures may not be scrubbed."""
+        values = profile.model_dump(exclude={"format"})
+        if checkpoint := self.checkpoints(name).newest():
+            ignore = checkpoint.given.get("ignored", [])
+            values |= {"tuning": checkpoint.meta.get("tuning", {}), "ignore": ignore, "scrubbed": not ignore}
+        return Profile.model_validate(values)
 
-    def _set_aside(self, name: str, path: Path) -> Path:
-        prefix = f"{name}-{time.strftime('%Y%m%d-%H%M%S')}-"
-        return path.rename(Path(tempfile.mkdtemp(prefix=prefix, dir=self.root / "set-aside")) / path.name)
+    def _home(self, name: str) -> Path:
+        return self.root / "streams" / folder_name(name)
+
+    def _aside(self, name: str) -> SetAside:
+        return SetAside(self.root / "set-aside", folder_name(name))
 
 
 @contextmanager
@@ -118,7 +134,7 @@ def open_state_folder(root: Path) -> Iterator[StateFolder]:
 
 def _close_to_others(root: Path) -> None:
     """A folder with other things in it, such as /tmp, is not ours to close. Our parts are private anyway."""
-    ours = {"lock", "streams", "set-aside", "token", "view-token"}
+    ours = {"lock", "streams", "set-aside", "events", "sign-ins", "token", "view-token"}
     shared = root.stat().st_mode & (stat.S_ISVTX | stat.S_ISGID)
     owned = root.stat().st_uid == (root / "lock").stat().st_uid
     if owned and not shared and {path.name for path in root.iterdir()} <= ours:

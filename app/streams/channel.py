@@ -4,13 +4,13 @@ import asyncio
 import itertools
 import logging
 from collections.abc import Callable
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 from ..errors import Conflict
+from ..events.messages import News
 from ..worker.link import Link, WorkerLost
-from ..worker.messages import Command, Crash, Frame, LogLine, Reply, Report, Request
+from ..worker.messages import AgentStatus, Command, Crash, Frame, LogLine, Reply, Report, Request
 
-T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 _START_SECONDS = 180.0  # Loading PyTorch from a cold disk, beside many other workers, can take minutes.
@@ -18,6 +18,7 @@ _START_SECONDS = 180.0  # Loading PyTorch from a cold disk, beside many other wo
 
 class Channel:
     def __init__(self, name: str, link: Link, patience: float) -> None:
+        self.agent_status = AgentStatus()
         self._name = name
         self._link = link
         self._patience = patience
@@ -29,7 +30,7 @@ class Channel:
         if self._open:
             self._link.send(Request(None, command))
 
-    async def ask(self, command: Command[T]) -> T:
+    async def ask[T](self, command: Command[T]) -> T:
         if not self._open:
             raise _interrupted()
         number = next(self._ids)
@@ -40,28 +41,29 @@ class Channel:
         finally:
             del self._pending[number]
 
-    async def listen(self, on_report: Callable[[Report], None], on_frame: Callable[[Frame], None]) -> NoReturn:
-        """Deliver events until the worker ends or hangs, which raises `WorkerLost`."""
+    async def listen(self, deliver: Callable[[Report | Frame | News], None]) -> NoReturn:
+        """Deliver messages until the worker ends or hangs, which raises `WorkerLost`."""
         patience = max(self._patience, _START_SECONDS)
         try:
             while True:
                 async with asyncio.timeout(patience):
-                    event = await self._link.receive()
-                match event:
-                    case Frame():
-                        on_frame(event)
-                    case Report() if event.busy_for > self._patience:
+                    message = await self._link.receive()
+                match message:
+                    case Frame() | News():
+                        deliver(message)
+                    case Report() if message.busy_for > self._patience:
                         raise WorkerLost(f"the learner was stuck for {self._patience:g} s")
                     case Report():
-                        patience = self._patience if event.device else patience
-                        on_report(event)
+                        patience = self._patience if message.device else patience
+                        self.agent_status = message.agent_status
+                        deliver(message)
                     case Reply():
-                        self._settle(event)
+                        self._settle(message)
                     case LogLine():
-                        log.log(event.level, "%s: %s", self._name, event.text)
+                        log.log(message.level, "%s: %s", self._name, message.text)
                     case Crash():
-                        log.debug("%s: the worker's traceback:\n%s", self._name, event.trace)
-                        raise WorkerLost(event.reason, event.cause)
+                        log.debug("%s: the worker's traceback:\n%s", self._name, message.trace)
+                        raise WorkerLost(message.reason, message.cause)
         except TimeoutError:
             raise WorkerLost(f"the worker did not answer for {patience:g} s") from None
         finally:

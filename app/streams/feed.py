@@ -8,10 +8,11 @@ from contextlib import contextmanager
 import numpy as np
 import safetensors.numpy
 
-from ..worker.messages import Frame
+from ..worker.messages import Frame, Span
 
 Names = frozenset[str]
 
+_NOTHING = (-1, 0)  # As a frame's `seq` and `version`.
 _ATTENTION_SECONDS = 1.0  # A client that takes no message for this long no longer has fields made for it.
 
 
@@ -24,17 +25,27 @@ def to_message(frame: Frame, names: Iterable[str]) -> bytes:
     return safetensors.numpy.save({name: frame.arrays[name] for name in names} | stamp)
 
 
+def _stamp(frame: Frame) -> tuple[int, int]:
+    return frame.seq, frame.version
+
+
 class Subscription:
     def __init__(self, names: Names) -> None:
         self.names = names
-        self.seen = -1
+        self.seen = _NOTHING
+        self.pinned: Span | None = None
         self.attentive_until = 0.0
 
 
 class Feed:
-    """`want` hears which names the attentive clients need between them, or None if there are none."""
+    """`want` hears which names the attentive clients need between them, or None if there are none.
 
-    def __init__(self, want: Callable[[Names | None], None]) -> None:
+    `pin` hears which past frames they are looking at.
+    """
+
+    def __init__(self, want: Callable[[Names | None], None], pin: Callable[[tuple[Span, ...]], None]) -> None:
+        self.pinned: tuple[Span, ...] = ()
+        self._pin = pin
         self.wanted: Names | None = None
         self._want = want
         self._subscriptions: set[Subscription] = set()
@@ -54,18 +65,29 @@ class Feed:
             yield subscription
         finally:
             self._subscriptions.remove(subscription)
+            self.pin(subscription, None)
             self._review()
 
     def change(self, subscription: Subscription, names: Names) -> None:
         """The current frame is sent again, with the new names."""
-        subscription.names, subscription.seen = names, -1
+        subscription.names, subscription.seen = names, _NOTHING
         self._review()
         self._wake()
+
+    def pin(self, subscription: Subscription, span: Span | None) -> None:
+        subscription.pinned = span
+        pinned = tuple(sorted({each.pinned for each in self._subscriptions if each.pinned}))
+        if pinned != self.pinned:
+            self.pinned = pinned
+            self._pin(pinned)
+
+    def clear(self) -> None:
+        self._frame, self._messages = None, {}
 
     def publish(self, frame: Frame) -> None:
         self._review()
         if self.wanted is not None:
-            if self._frame is None or self._frame.seq != frame.seq:
+            if self._frame is None or _stamp(self._frame) != _stamp(frame):
                 self._messages = {}
             self._frame = frame
             self._wake()
@@ -78,7 +100,7 @@ class Feed:
         while not (frame := self._unseen(subscription)):
             await self._news.wait()
         names = subscription.names
-        subscription.seen = frame.seq
+        subscription.seen = _stamp(frame)
         subscription.attentive_until = time.monotonic() + _ATTENTION_SECONDS
         if names not in self._messages:
             self._messages[names] = asyncio.get_running_loop().run_in_executor(None, to_message, frame, names)
@@ -86,7 +108,7 @@ class Feed:
 
     def _unseen(self, subscription: Subscription) -> Frame | None:
         frame = self._frame
-        fits = frame and frame.seq > subscription.seen and subscription.names <= frame.arrays.keys()
+        fits = frame and _stamp(frame) > subscription.seen and subscription.names <= frame.arrays.keys()
         return frame if fits else None
 
     def _review(self) -> None:
@@ -94,7 +116,7 @@ class Feed:
         attentive = [each.names for each in self._subscriptions if each.attentive_until > now]
         wanted = frozenset().union(*attentive) if attentive else None
         if wanted is None:
-            self._frame, self._messages = None, {}
+            self.clear()
         if wanted != self.wanted:
             self.wanted = wanted
             self._want(wanted)

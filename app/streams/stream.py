@@ -2,23 +2,26 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import replace
-from typing import Any, TypeVar
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import asdict, replace
+from typing import Any
 
-from ownflow.agent.checkpoint import Checkpoint
+from ownflow.agent import Tuning
 
-from ..errors import Conflict, UserError
-from ..sources import Kind, check_jpeg
-from ..state.folder import Profile
-from ..worker.messages import Command, Fetch, Frame, Load, Push, Retune, StepOnce, Taught
+from ..errors import BadValue, Conflict, NotStored, UserError
+from ..events.service import Events
+from ..sources import check_jpeg
+from ..state.profile import Camera, Correction, Profile
+from ..worker.messages import Command, EndSharing, Fetch, Frame, Halt, Inspect, Load, Push, Reconnect, Retry, Taught
+from .camera_seat import CameraSeat
 from .checkpointer import Checkpointer
+from .corrections import corrected, has_login
 from .feed import Names
-from .status import Status, advise
+from .profile_file import ProfileFile
+from .status import Consequences, Origin, Status, advise
 from .supervisor import Supervisor
 
-T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 _LAST_SAVE_SECONDS = 3.5
@@ -26,18 +29,27 @@ _LAST_SAVE_SECONDS = 3.5
 
 class Stream:
     def __init__(
-        self, supervisor: Supervisor, checkpointer: Checkpointer, profile: Profile, write: Callable[[Profile], None]
+        self,
+        supervisor: Supervisor,
+        checkpointer: Checkpointer,
+        profile: ProfileFile,
+        origin: Origin,
+        configured: str,
+        events: Events,
     ) -> None:
-        self.plan = supervisor.plan
+        """`configured` is the digest of the source that the command line or the config file names."""
         self.name = supervisor.plan.name
+        self.kind = supervisor.plan.source.kind
         self.feed = supervisor.feed
+        self.origin = origin
+        self.profile = profile
+        self.seat = CameraSeat(self.end_sharing)
         self.ended = asyncio.Event()
         self._supervisor = supervisor
         self._checkpointer = checkpointer
-        self._profile = profile
-        self._write_profile = write
-        self._controlling = asyncio.Lock()
-        self._has_camera = False
+        self._configured = configured
+        self._events = events
+        self._adjusting = asyncio.Lock()
 
     def start(self, on_bad_setup: Callable[[str], None]) -> None:
         self._task = asyncio.create_task(self._supervisor.run(on_bad_setup))
@@ -47,96 +59,137 @@ class Stream:
         self.ended.set()
         try:
             if self._supervisor.ready:
-                await asyncio.wait_for(self._checkpointer.save(self._supervisor.worker()), _LAST_SAVE_SECONDS)
+                await asyncio.wait_for(self._take_last_checkpoint(), _LAST_SAVE_SECONDS)
         except TimeoutError, UserError:
             log.warning("%s: could not take a last checkpoint; the one before it stands", self.name)
         self._task.cancel()
         await asyncio.wait([self._task])
         await self._checkpointer.settle()
-        async with self._controlling:
-            pass
+        await self.profile.settle()
 
     def status(self) -> Status:
-        supervisor, checkpointer = self._supervisor, self._checkpointer
-        report, controls, agent_status = supervisor.report, supervisor.controls, supervisor.report.agent_status
+        supervisor, checkpointer, profile = self._supervisor, self._checkpointer, self.profile.now
+        plan, report, agent = supervisor.plan, supervisor.report, supervisor.report.agent_status
         own = {
             "name": self.name,
-            "source": self.plan.source.display,
-            "kind": self.plan.source.kind,
+            "source": plan.source.display,
+            "kind": self.kind,
+            "origin": self.origin,
+            "has_login": has_login(plan.source),
+            "sharing": self.seat.taken,
             "notice": checkpointer.failure or supervisor.notice,
-            "advice": advise(report, controls.sharers, controls.learning),
+            "notices": [
+                notice for notice in (supervisor.fallback.notice, *agent.notices, *self._events.problems) if notice
+            ],
+            "advice": advise(report, supervisor.sharers, profile.learning),
             "seq": supervisor.seq,
-            "paused": controls.paused,
-            "learning": controls.learning,
+            "paused": profile.paused,
+            "learning": profile.learning,
+            "plain": plan.plain,
+            "tuning": agent.tuning and asdict(Tuning.from_stored(profile.tuning)),
+            "ignore": profile.ignore,
             "dropped": supervisor.dropped_earlier + report.dropped,
             "latency_ms": 1000 * report.latency_seconds,
             "step_ms": 1000 * report.step_seconds,
-            "labels": agent_status.taught.labels,
+            "labels": agent.taught.labels,
+            "previous": checkpointer.previous,
             "restarts": supervisor.restarts,
             "saves": checkpointer.saves,
             "failed_saves": checkpointer.failed_saves,
             "clients": self.feed.clients,
         }
-        return Status.model_validate(vars(report) | vars(agent_status) | own)
+        return Status.model_validate(vars(report) | vars(agent) | own)
 
     def taught(self) -> Taught:
         """Refused until the saved labels are known, since an empty list would say that they are lost."""
-        agent_status = self._supervisor.report.agent_status
-        if not agent_status.tuning:
+        agent = self._supervisor.report.agent_status
+        if not agent.tuning:
             self._supervisor.worker()
-        return agent_status.taught
+        return agent.taught
 
-    async def ask(self, command: Command[T]) -> T:
+    async def ask[T](self, command: Command[T]) -> T:
         return await self._supervisor.worker().ask(command)
 
-    async def fetch(self, names: Names) -> Frame:
-        frame = await self.ask(Fetch(names))
+    async def fetch(self, names: Names, seq: int | None = None) -> Frame:
+        frame = await self.ask(Fetch(names, seq))
         self._supervisor.seq = max(self._supervisor.seq, frame.seq)
         return frame
 
-    async def change(self, command: Command[T], undo: Command[T] | None = None) -> T:
-        return await self._checkpointer.change(self._supervisor.worker(), command, undo)
+    async def change[T](self, command: Command[T], inverse: Command[Any]) -> T:
+        return await self._checkpointer.change(self._supervisor.worker(), command, inverse)
 
-    async def retune(self, tuning: Mapping[str, Any], ignore: Sequence[Sequence[float]] | None) -> None:
-        await self.change(Retune(tuning, ignore))
+    async def replace(self, load: Load) -> None:
+        await self._checkpointer.replace(self._supervisor.worker(), load)
 
-    async def replace(self, checkpoint: Checkpoint | None, pretrained: bool = True) -> None:
-        await self._checkpointer.replace(self._supervisor.worker(), Load(checkpoint, pretrained, foreign=True))
+    async def consequences(self, load: Load) -> Consequences:
+        then, now = await self.ask(Inspect(load)), self._supervisor.report.agent_status
+        kept = {name.casefold() for name in then.taught.names}
+        dropped = [name for name in now.taught.names if name.casefold() not in kept]
+        return Consequences(dropped_labels=dropped, dropped_steps=now.steps, labels=then.taught.names, steps=then.steps)
 
-    async def step(self) -> None:
-        await self.ask(StepOnce())
+    def new_start(self, pretrained: bool | None) -> Load:
+        return Load(None, self._checkpointer.pretrained if pretrained is None else pretrained)
 
-    async def control(self, paused: bool | None, learning: bool | None) -> None:
-        changes = {key: on for key, on in (("paused", paused), ("learning", learning)) if on is not None}
-        async with self._controlling:
+    async def revert(self) -> None:
+        await self._checkpointer.revert(self._supervisor.worker())
+
+    async def adjust(self, controls: Mapping[str, Any], tuning: Mapping[str, Any], camera: Mapping[str, str]) -> None:
+        """All or nothing: one write of the profile holds the whole change, and the worker is told afterwards."""
+        supervisor = self._supervisor
+        async with self._adjusting:
+            changes, source = dict(controls), supervisor.plan.source
+            if tuning:
+                changes["tuning"] = _retuned(self.profile.now, tuning)
+            if camera:
+                entry = corrected(source, **camera)
+                source, changes = supervisor.with_defaults(entry), changes | self._storing(entry)
+            if any(region not in self.profile.now.ignore for region in changes.get("ignore", ())):
+                await self._checkpointer.check_room()
+                changes["scrubbed"] = False
             if self.ended.is_set():
                 raise Conflict(f"the stream {self.name} has ended")
-            profile = self._profile.model_copy(update=changes)
-            await asyncio.to_thread(self._write_profile, profile)
-            self._profile = profile
-            controls = replace(self._supervisor.controls, paused=profile.paused, learning=profile.learning)
-            self._supervisor.controls = controls
-        with suppress(Conflict):  # A worker that is yet to start will begin with these controls.
-            await self.ask(controls)
+            await self.profile.update(lambda _: changes)
+            if source != supervisor.plan.source:
+                supervisor.plan = replace(supervisor.plan, source=source)
+                supervisor.tell(Reconnect(source))
+            elif camera:
+                self.retry()
+        with suppress(Conflict, NotStored):  # The next worker begins with this profile, and a scrub is tried again.
+            await self.ask(supervisor.controls)
+            await supervisor.scrub(supervisor.worker())
+
+    def retry(self) -> None:
+        self._supervisor.tell(Retry())
 
     def share(self, sharers: int) -> None:
-        self._supervisor.controls = replace(self._supervisor.controls, sharers=sharers)
-        with suppress(Conflict):
-            self._supervisor.worker().tell(self._supervisor.controls)
-
-    @contextmanager
-    def camera(self) -> Iterator[None]:
-        """The right to `push`. Two cameras at once would look like a cut at every frame."""
-        if self.plan.source.kind is not Kind.BROWSER:
-            raise UserError(f"only a 'browser' stream takes pictures, and this one is a {self.plan.source.kind}")
-        if self._has_camera:
-            raise Conflict("another browser is already sending its camera to this stream")
-        self._has_camera = True
-        try:
-            yield
-        finally:
-            self._has_camera = False
+        self._supervisor.sharers = sharers
+        self._supervisor.tell(self._supervisor.controls)
 
     async def push(self, jpeg: bytes) -> None:
         check_jpeg(jpeg)
         await self.ask(Push(jpeg))
+
+    def end_sharing(self) -> None:
+        self.feed.clear()
+        self._supervisor.tell(EndSharing())
+
+    def _storing(self, camera: Camera) -> dict[str, Any]:
+        if self.origin is Origin.API:
+            return {"added": camera}
+        return {"correction": Correction(of=self._configured, camera=camera)}
+
+    async def _take_last_checkpoint(self) -> None:
+        worker = self._supervisor.worker()
+        await worker.ask(Halt())
+        await self._checkpointer.save(worker)
+        await self._supervisor.ids.end(worker.agent_status.next_id)
+
+
+def _retuned(profile: Profile, changes: Mapping[str, Any]) -> dict[str, Any]:
+    tuning = Tuning.from_stored(profile.tuning)
+    for key, value in changes.items():
+        try:
+            tuning = tuning.updated({key: value})
+        except ValueError as error:
+            raise BadValue(str(error), key, str(error).removeprefix(f"{key} ")) from None
+    return asdict(tuning)

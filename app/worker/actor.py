@@ -50,10 +50,10 @@ class WorkerActor:
     def collect(self, life: str) -> list[Message]:
         self._check(life)
         try:
-            events = [self._outbox.get(timeout=_POLL_SECONDS)]
+            messages = [self._outbox.get(timeout=_POLL_SECONDS)]
         except queue.Empty:
             return []
-        return events + [self._outbox.get() for _ in range(self._outbox.qsize())]
+        return messages + [self._outbox.get() for _ in range(self._outbox.qsize())]
 
     def _check(self, life: str) -> None:
         if life != self._life:

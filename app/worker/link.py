@@ -24,7 +24,7 @@ class Link(Protocol):
         """Deliver in order, without blocking. A lost worker shows in `receive`, not here."""
 
     async def receive(self) -> Message:
-        """The worker's next event. Raises `WorkerLost`."""
+        """The worker's next message. Raises `WorkerLost`."""
 
     async def end(self) -> None:
         """Kill the worker, whatever it is doing."""

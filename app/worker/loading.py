@@ -1,6 +1,8 @@
 """Making the agent that a `Load` asks for."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -12,26 +14,37 @@ from .messages import Load
 _TRIAL_FIELDS = ("flow", "features", "affordance", "surprise")
 
 
-def load_agent(load: Load, device: str) -> Agent:
+def load_agent(load: Load, **options: Any) -> Agent:
+    """`options` are those that `Agent` and `Agent.restore` share."""
     checkpoint = load.checkpoint
     if checkpoint is None:
-        return Agent(device=device, pretrained=load.pretrained)
+        return Agent(pretrained=load.pretrained, **options)
     if load.new_weights:
-        new = Agent(device=device, pretrained=load.pretrained).checkpoint()
+        new = Agent(pretrained=load.pretrained, **options).checkpoint()
         checkpoint = replace(new, given=checkpoint.given, records=checkpoint.records)
     try:
         if load.foreign:
-            _try_out(checkpoint, device)
-        return Agent.restore(checkpoint, device=device)
+            _try_out(checkpoint, options | {"plain": True})
+        return Agent.restore(checkpoint, **options)
     except CheckpointError as error:
         raise UserError(f"the checkpoint does not fit: {error}") from None
 
 
-def _try_out(checkpoint: Checkpoint, device: str) -> None:
+def scrubbed(checkpoint: Checkpoint, regions: Sequence[Sequence[float]], **options: Any) -> Checkpoint | None:
+    try:
+        agent = Agent.restore(checkpoint, **options)
+    except CheckpointError:
+        return replace(checkpoint, records={})  # Nothing can use its pictures.
+    agent.ignored = regions
+    clean = agent.checkpoint()
+    return None if clean.records.keys() == checkpoint.records.keys() else clean
+
+
+def _try_out(checkpoint: Checkpoint, options: dict[str, Any]) -> None:
     """A file can have all the right shapes and still overflow, or hold a record that the learner trips on."""
     picture = np.random.default_rng(0).integers(0, 256, (64, 67, 3), np.uint8)
     try:
-        agent = Agent.restore(checkpoint, device=device)
+        agent = Agent.restore(checkpoint, **options)
         skipped = agent.gauges()["health"]["skipped_steps"]
         for shift in range(3):
             fields = agent.step(picture[:, shift : shift + 64].copy())

@@ -3,16 +3,17 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Literal
 
 import numpy as np
 
 from ownflow.agent.checkpoint import Checkpoint
 
 from ..errors import UserError
+from ..events.messages import News, Rules
 from ..sources import Size, SourceSpec
 
-T = TypeVar("T")
+Span = tuple[int, int]  # The first and the last `seq` of a run of frames.
 Gauges = Mapping[str, Mapping[str, float]]
 
 
@@ -26,6 +27,8 @@ class State(StrEnum):
 
 class Cause(Enum):
     CRASH = auto()
+    FAST_PATH = auto()  # A faster way to run a step has failed, and the plain one may not.
+    OUTSIDE = auto()  # The worker was killed, or lost with its node. It did nothing wrong itself.
     DIVERGED = auto()  # The loss stopped being finite.
     SETUP = auto()  # The plan cannot work here, so starting again will not help.
 
@@ -36,6 +39,9 @@ class Plan:
     source: SourceSpec
     size: Size | None = None
     device: str = "auto"
+    plain: bool = False
+    fps: float | None = None
+    plugins: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -43,8 +49,20 @@ class Taught:
     labels: list[str | None]
     clicks: list[dict[str, Any]]
 
+    @property
+    def names(self) -> list[str]:
+        """Those that the user gave."""
+        return [label for label in self.labels[1:] if label is not None]
 
-class Command(Generic[T]):
+
+@dataclass(frozen=True)
+class Tick:
+    seq: int
+    captured_at: float
+    surprise: float | None
+
+
+class Command[T]:
     pass
 
 
@@ -54,6 +72,8 @@ class Controls(Command[None]):
     learning: bool = True
     threads: int | None = None  # By default, an equal share of the cores among `sharers` streams.
     sharers: int = 1
+    tuning: Mapping[str, Any] = field(default_factory=dict)
+    ignore: Sequence[Sequence[float]] = ()
 
 
 @dataclass(frozen=True)
@@ -63,6 +83,7 @@ class Start(Command[None]):
     plan: Plan
     controls: Controls
     seq: int
+    first_id: int = 1  # For tracks.
 
 
 @dataclass(frozen=True)
@@ -76,6 +97,20 @@ class Load(Command[None]):
 
 
 @dataclass(frozen=True)
+class Inspect(Command["AgentStatus"]):
+    """What `load` would give, or its refusal. Nothing changes."""
+
+    load: Load
+
+
+@dataclass(frozen=True)
+class Scrub(Command[Checkpoint | None]):
+    """This other checkpoint without what the stream ignores, or None if there is nothing to take out."""
+
+    checkpoint: Checkpoint
+
+
+@dataclass(frozen=True)
 class Snapshot(Command[Checkpoint]):
     """Records that the server already has come back empty."""
 
@@ -85,9 +120,13 @@ class Snapshot(Command[Checkpoint]):
 
 
 @dataclass(frozen=True)
-class Retune(Command[None]):
-    tuning: Mapping[str, Any]
-    ignore: Sequence[Sequence[float]] | None
+class Reconnect(Command[None]):
+    source: SourceSpec
+
+
+@dataclass(frozen=True)
+class Halt(Command[None]):
+    """Take no more frames or clicks, so that the last checkpoint is the last word."""
 
 
 @dataclass(frozen=True)
@@ -114,35 +153,67 @@ class Forget(Command[Taught]):
     label: str
 
 
-# The commands below are answered at once, even in the middle of a step.
+class Immediate[T](Command[T]):
+    """Answered at once, even in the middle of a step."""
 
 
 @dataclass(frozen=True)
-class Want(Command[None]):
+class Want(Immediate[None]):
     """Send these products of the current frame and of each new one; with None, send no frames."""
 
     names: frozenset[str] | None
 
 
 @dataclass(frozen=True)
-class Fetch(Command["Frame"]):
+class Fetch(Immediate["Frame"]):
     names: frozenset[str]
+    seq: int | None = None
 
 
 @dataclass(frozen=True)
-class Probe(Command[dict[str, Any]]):
+class Probe(Immediate[dict[str, Any]]):
     x: float
     y: float
     names: tuple[str, ...]
+    seq: int | None = None
 
 
 @dataclass(frozen=True)
-class Hold(Command[None]):
+class Timeline(Immediate[list[Tick]]):
+    span: Span
+
+
+@dataclass(frozen=True)
+class Pin(Immediate[None]):
+    """These frames outlive newer ones."""
+
+    spans: tuple[Span, ...]
+
+
+@dataclass(frozen=True)
+class Watch(Immediate[None]):
+    """Look for events by these rules; with None, end them all."""
+
+    rules: Rules | None
+
+
+@dataclass(frozen=True)
+class Retry(Immediate[None]):
+    pass
+
+
+@dataclass(frozen=True)
+class EndSharing(Immediate[None]):
+    """Forget every picture that the browser has sent."""
+
+
+@dataclass(frozen=True)
+class Hold(Immediate[None]):
     seq: int
 
 
 @dataclass(frozen=True)
-class Push(Command[None]):
+class Push(Immediate[None]):
     jpeg: bytes
 
 
@@ -165,6 +236,7 @@ class Frame:
     captured_at: float
     dt: float
     arrays: Mapping[str, np.ndarray]
+    version: int = 0  # Rises when the same frame's fields are made again.
 
 
 @dataclass(frozen=True)
@@ -175,7 +247,9 @@ class AgentStatus:
     losses: Mapping[str, float] = field(default_factory=dict)
     health: Mapping[str, float] = field(default_factory=dict)
     tuning: Mapping[str, Any] = field(default_factory=dict)
-    ignore: Sequence[Sequence[float]] = ()
+    notices: Sequence[str] = ()
+    revision: int = 0  # Rises whenever what was taught changes.
+    next_id: int = 1
     taught: Taught = field(default_factory=lambda: Taught(["background"], []))
 
 
@@ -185,7 +259,11 @@ class Report:
 
     state: State = State.STARTING
     reason: str | None = None
+    source_state: State = State.STARTING
+    fingerprint: str | None = None
+    retry_in: float | None = None
     seq: int = 0
+    held: Sequence[Span] = ()
     device: str | None = None
     threads: int | None = None
     size: Size | None = None
@@ -214,4 +292,4 @@ class Crash:
     trace: str
 
 
-Message = Reply | Frame | Report | LogLine | Crash
+Message = Reply | Frame | Report | News | LogLine | Crash

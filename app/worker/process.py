@@ -12,7 +12,7 @@ from contextlib import suppress
 from typing import Any
 
 from .link import WorkerLost
-from .messages import Message, Plan, Request
+from .messages import Cause, Message, Plan, Request
 
 _SPAWN = multiprocessing.get_context("spawn")  # Neither CUDA nor a threaded server survives a fork.
 
@@ -64,7 +64,8 @@ class ProcessLink:
             return await asyncio.wrap_future(self._receiving.submit(self._pipe.receive))
         except EOFError, OSError:
             await asyncio.wrap_future(self._receiving.submit(self._process.join, 1))
-            raise WorkerLost(_describe_exit(self._process.exitcode)) from None
+            code = self._process.exitcode
+            raise WorkerLost(_describe_exit(code), Cause.OUTSIDE if code == -9 else Cause.CRASH) from None
 
     async def end(self) -> None:
         # A worker holds nothing that needs flushing, and a decoder cannot be interrupted safely.

@@ -6,7 +6,7 @@ from ownflow.agent.catalogue import CATALOGUE, FieldSpec
 
 from ..errors import NotFound, UserError
 
-SUMMARIES = ("objects.json", "gauges.json")
+SUMMARIES = ("objects.json", "tracks.json", "gauges.json")
 
 # Each encoding, and the kind of field that it is limited to.
 ENCODINGS = {"npy": None, "png": None, "json": None, "packed": None, "flo": "flow", "jpeg": "image"}

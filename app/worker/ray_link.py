@@ -14,7 +14,7 @@ from ray.exceptions import ActorUnavailableError, ActorUnschedulableError, RayEr
 from ..sources import Kind
 from .actor import Run, WorkerActor
 from .link import WorkerLost
-from .messages import Message, Plan, Request
+from .messages import Cause, Message, Plan, Request
 
 _Actor: Any = ray.remote(WorkerActor)
 _OPTIONS = {"max_restarts": -1, "max_concurrency": 3, "enable_task_events": False}
@@ -35,7 +35,7 @@ class RayLink:
 
     async def open(self, waiting: Callable[[str], None]) -> None:
         self._life, self._died = uuid.uuid4().hex, False
-        self._events: deque[Message] = deque()
+        self._messages: deque[Message] = deque()
         self._requests: asyncio.Queue[Request] = asyncio.Queue()
         if self._actor is None:
             await asyncio.to_thread(self._create)
@@ -53,14 +53,15 @@ class RayLink:
 
     async def receive(self) -> Message:
         try:
-            while not self._events:
+            while not self._messages:
                 if self._delivery.done():
                     self._delivery.result()
-                self._events.extend(await self._actor.collect.remote(self._life))
+                self._messages.extend(await self._actor.collect.remote(self._life))
         except RayError:
             self._died = True
-            raise WorkerLost("the worker's Ray actor, or its node, has died or is out of reach") from None
-        return self._events.popleft()
+            reason = "the worker's Ray actor, or its node, has died or is out of reach"
+            raise WorkerLost(reason, Cause.OUTSIDE) from None
+        return self._messages.popleft()
 
     async def end(self) -> None:
         self._delivery.cancel()

@@ -16,15 +16,18 @@ from .messages import Frame, Gauges
 if TYPE_CHECKING:
     from ownflow.agent import Fields
 
+    from .archive import ArchivedFields
+
 
 @dataclass
 class Result:
     seq: int
     captured_at: float
     dt: float
-    fields: Fields
+    fields: Fields | ArchivedFields
     gauges: Gauges
-    _made: dict[str, np.ndarray] = field(default_factory=dict)
+    version: int = 0
+    _made: dict[str, np.ndarray] = field(default_factory=dict, init=False)
 
     @property
     def size(self) -> tuple[int, int]:
@@ -32,7 +35,7 @@ class Result:
         return width, height
 
     def frame(self, names: Iterable[str]) -> Frame:
-        return Frame(self.seq, self.captured_at, self.dt, {name: self._product(name) for name in names})
+        return Frame(self.seq, self.captured_at, self.dt, {name: self._product(name) for name in names}, self.version)
 
     def probe(self, x: float, y: float, names: Iterable[str]) -> dict[str, Any]:
         width, height = self.size
@@ -51,7 +54,7 @@ class Result:
 
     def _make(self, name: str) -> np.ndarray:
         if name in products.SUMMARIES:
-            data = to_json(self.fields.objects if name == "objects.json" else self.gauges)
+            data = to_json(self.gauges if name == "gauges.json" else self.fields.objects)
         else:
             spec, encoding = products.split(name)
             array = np.ascontiguousarray(self.fields[spec.name])

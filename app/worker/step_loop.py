@@ -3,16 +3,16 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from ..errors import Conflict
+from ..events.monitor import Monitor
 from ..pipeline import sizing_for
+from ..sources import Size, SourceSpec
 from ..sources.live import LiveReader, SourceState
 from .history import History
 from .link import WorkerLost
-from .messages import Cause, Command, Controls, Report, Start, State, StepOnce
-from .result import Result
+from .messages import AgentStatus, Cause, Command, Controls, Halt, Reconnect, Report, Snapshot, Start, State, StepOnce
 from .throughput import Throughput
 
 if TYPE_CHECKING:
@@ -26,109 +26,137 @@ _TROUBLE = {SourceState.RECONNECTING: State.RECONNECTING, SourceState.FAILED: St
 class StepLoop:
     """`obey` and `advance` are for the learner's thread. Any thread may use the rest."""
 
-    def __init__(self, start: Start, history: History[Any], announce: Callable[[], None]) -> None:
-        self.result: Result | None = None
+    def __init__(self, start: Start, history: History, monitor: Monitor, announce: Callable[[], None]) -> None:
+        self.controls = start.controls
         self._start = start
         self._history = history
+        self._monitor = monitor
         self._announce = announce
-        self._controls = start.controls
         self._host: AgentHost | None = None
         self._device: str | None = None
         self._threads: int | None = None
+        self._size: Size | None = None
         self._throughput = Throughput()
         self._busy_since: float | None = None
-        self._dropped_unready = 0
+        self._halted = False
+        self._dropped_offset = 0  # What earlier readers dropped, less what was dropped before the first step.
         # The camera connects while PyTorch loads, on the guess that "auto" will mean the CPU.
         self._sizing = sizing_for(start.plan.device.replace("auto", "cpu"), start.plan.size)
-        self._reader = LiveReader(start.plan.source, self._sizing).start()
+        self.reader = self._open(start.plan.source)
+
+    @property
+    def host(self) -> AgentHost:
+        assert self._host
+        return self._host
 
     @property
     def idle(self) -> bool:
         """Even a paused stream takes one frame, to have something to show."""
         host = self._host
-        return not (host and host.loaded) or (self._controls.paused and host.primed)
+        if self._halted or not (host and host.loaded):
+            return True
+        return self.controls.paused and host.primed and self._history.current is not None
 
     def advance(self) -> None:
-        self._step(_POLL_SECONDS, learn=self._controls.learning and not self._controls.paused)
+        self._step(_POLL_SECONDS, learn=self.controls.learning and not self.controls.paused)
 
     def obey(self, command: Command[Any]) -> Any:
+        if self._halted and not isinstance(command, Snapshot):
+            raise Conflict("the stream is stopping")
         match command:
             case Start():
                 self._set_up()
             case Controls():
                 self._apply(command)
-            case StepOnce() if not self._controls.paused:
+            case Reconnect(source):
+                self._reopen(source)
+                self.host.cut()
+            case Halt():
+                self._halted = True
+            case StepOnce() if not self.controls.paused:
                 raise Conflict("the stream must be paused before it can be stepped")
             case StepOnce():
-                if not self._step(_STEP_WAIT_SECONDS, learn=self._controls.learning):
-                    raise Conflict(f"the source gave no frame within {_STEP_WAIT_SECONDS:g} s")
+                if not self._step(_STEP_WAIT_SECONDS, learn=self.controls.learning):
+                    why = self.reader.status().reason or f"none came within {_STEP_WAIT_SECONDS:g} s"
+                    raise Conflict(f"there is no next frame: {why}")
             case _:
-                assert self._host
                 with self._busy():
-                    return self._host.obey(command)
+                    return self.host.obey(command)
         return None
 
-    def push(self, jpeg: bytes) -> None:
-        self._reader.push(jpeg)
-
     def report(self) -> Report:
-        source, result, since = self._reader.status(), self.result, self._busy_since
-        state = _TROUBLE.get(source.state, State.RUNNING if result else State.STARTING)
-        if self._controls.paused and self._host and self._host.loaded and state is not State.STARTING:
+        source, host, since = self.reader.status(), self._host, self._busy_since
+        state = _TROUBLE.get(source.state, State.RUNNING if self._history.current else State.STARTING)
+        if self.controls.paused and host and host.loaded and state is not State.STARTING:
             state = State.PAUSED
         rate, step_seconds, latency = self._throughput.read()
-        report = Report(
+        return Report(
             state=state,
             reason=source.reason,
-            seq=result.seq if result else self._start.seq,
+            source_state=State(source.state),
+            fingerprint=source.fingerprint,
+            retry_in=source.retry_in,
+            seq=host.seq if host else self._start.seq,
+            held=self._history.held(),
             device=self._device,
             threads=self._threads,
-            size=result.size if result else None,
+            size=self._size,
             source_size=source.size,
             source_rate=source.rate,
             learner_rate=rate if state is State.RUNNING else 0.0,
             step_seconds=step_seconds,
             latency_seconds=latency,
-            dropped=source.dropped - self._dropped_unready if result else 0,
+            dropped=source.dropped + self._dropped_offset if self._size else 0,
             busy_for=time.monotonic() - since if since else 0.0,
+            agent_status=host.status if host else AgentStatus(),
         )
-        return replace(report, agent_status=self._host.agent_status) if self._host else report
 
     def _set_up(self) -> None:
-        from ownflow.agent import pick_device
+        from ownflow.agent import load_plugins, pick_device
 
         from .agent_host import AgentHost
 
         plan = self._start.plan
         try:
+            load_plugins(plan.plugins)
             self._device = str(pick_device(plan.device))
         except ValueError as error:
             raise WorkerLost(str(error), Cause.SETUP) from None
         sizing = sizing_for(self._device, plan.size)
         if plan.size is None and sizing != self._sizing:
-            self._reader.stop()
-            self._reader = LiveReader(plan.source, sizing).start()
-        self._host = AgentHost(self._device, self._start.seq, self._history)
-        self._apply(self._controls)
+            self._sizing = sizing
+            self._reopen(plan.source)
+        self._host = AgentHost(self._start, self._history)
+        self._apply(self.controls)
+
+    def _open(self, source: SourceSpec) -> LiveReader:
+        return LiveReader(source, self._sizing, fps=self._start.plan.fps).start()
+
+    def _reopen(self, source: SourceSpec) -> None:
+        self.reader.stop()
+        dropped, self.reader = self.reader.status().dropped, self._open(source)
+        self._dropped_offset += dropped
+        self.reader.pause(self.controls.paused)
 
     def _apply(self, controls: Controls) -> None:
         from .cores import take_share
 
         self._threads = take_share(controls)
-        self._reader.pause(controls.paused)
-        self._controls = controls
+        self.reader.pause(controls.paused)
+        self.host.apply(controls)
+        self.controls = controls
 
     def _step(self, wait: float, *, learn: bool) -> bool:
-        assert self._host
-        if (frame := self._reader.take(wait)) is None:
+        if (frame := self.reader.take(wait)) is None:
             return False
+        if self._size is None:
+            self._dropped_offset = -self.reader.status().dropped
+        self._size = frame.rgb.shape[1], frame.rgb.shape[0]
         with self._busy() as began:
-            result = self._host.step(frame, learn)
+            fields = self.host.step(frame, learn)
         self._throughput.add(time.monotonic() - began, time.time() - frame.captured_at)
-        if self.result is None:
-            self._dropped_unready = self._reader.status().dropped
-        self.result = result
         self._announce()
+        self._monitor.observe(frame, fields, self.host.agent)
         return True
 
     @contextmanager

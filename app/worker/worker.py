@@ -1,7 +1,8 @@
 """A stream's worker, given any two functions that carry its messages.
 
-Three threads keep out of each other's way. The learner's takes frames and the commands that need the agent.
-The listener answers requests for the current frame. The publisher sends what clients want, and reports.
+Four threads keep out of each other's way. The learner's takes frames and the commands that need the agent.
+The listener answers requests for recent frames. The publisher sends what clients want, and reports. The archiver
+compresses the fields of past frames.
 """
 
 import logging
@@ -17,24 +18,35 @@ from typing import Any
 
 import cv2
 
+from ownflow.agent import CaptureFailed
+
 from ..errors import Conflict, UserError
+from ..events.monitor import Monitor
 from ..sources import scrub
-from .history import History
+from .history import History, NoFrame
 from .link import WorkerLost
 from .messages import (
     Cause,
     Command,
     Crash,
+    EndSharing,
     Fetch,
     Hold,
+    Immediate,
+    Inspect,
     LogLine,
     Message,
+    Pin,
     Probe,
     Push,
     Reply,
     Request,
+    Retry,
+    Scrub,
     Start,
+    Timeline,
     Want,
+    Watch,
 )
 from .result import Result
 from .step_loop import StepLoop
@@ -48,8 +60,10 @@ class Worker:
         self._send_unguarded = send
         self._sending = threading.RLock()
         self._errands = ThreadPoolExecutor(1, "errands")  # So that the learner never waits for the server.
+        self._chores = ThreadPoolExecutor(1, "chores")
         self._requests: queue.SimpleQueue[Request] = queue.SimpleQueue()
-        self._history: History[Any] = History()
+        self._history = History()
+        self._monitor = Monitor(self._send)
         self._wanted: Want = Want(None)
         self._news = threading.Event()
         self._over = threading.Event()
@@ -65,9 +79,9 @@ class Worker:
     def _begin(self) -> None:
         first = self._next_request()
         assert isinstance(first.command, Start)
-        self._loop = StepLoop(first.command, self._history, self._news.set)
+        self._loop = StepLoop(first.command, self._history, self._monitor, self._news.set)
         self._requests.put(first)
-        for job in (self._listen, self._publish, self._learn):
+        for job in (self._listen, self._publish, self._archive, self._learn):
             threading.Thread(target=self._guard, args=(job,), name=job.__name__, daemon=True).start()
 
     def _learn(self) -> None:
@@ -84,47 +98,86 @@ class Worker:
     def _listen(self) -> None:
         while True:
             request = self._next_request()
-            if not isinstance(request.command, Want | Fetch | Probe | Hold | Push):
+            if isinstance(request.command, Inspect | Scrub):
+                self._chores.submit(self._guard, partial(self._serve, request, self._do_chore))
+            elif isinstance(request.command, Immediate):
+                self._serve(request, self._obey_at_once)
+            else:
                 self._requests.put(request)
-            elif reply := _answer(request, self._obey_at_once):
-                self._send(reply)
+
+    def _serve(self, request: Request, obey: Callable[[Command[Any]], Any]) -> None:
+        if reply := _answer(request, obey):
+            self._send(reply)
 
     def _obey_at_once(self, command: Command[Any]) -> Any:
         match command:
-            case Fetch(names):
-                return self._current().frame(names)
-            case Probe(x, y, names):
-                return self._current().probe(x, y, names)
+            case Fetch(names, seq):
+                return self._result(seq).frame(names)
+            case Probe(x, y, names, seq):
+                return self._result(seq).probe(x, y, names)
+            case Timeline(span):
+                return self._history.timeline(span)
             case Hold(seq):
                 self._history.hold(seq)
+            case Pin(spans):
+                self._history.pin(spans)
+            case Watch(rules):
+                self._monitor.configure(rules)
+            case Retry():
+                self._loop.reader.retry()
             case Push(jpeg):
-                self._loop.push(jpeg)
+                self._loop.reader.push(jpeg)
+            case EndSharing():
+                self._loop.reader.end_sharing()
+                self._history.clear(time.time())
+                self._confirm(None)
             case Want():
                 self._wanted = command
                 self._news.set()
         return None
 
+    def _do_chore(self, command: Command[Any]) -> Any:
+        """Work on another agent than the stream's own, which goes on meanwhile."""
+        from .agent_host import describe
+        from .loading import load_agent, scrubbed
+
+        _keep_to_one()
+        options = self._loop.host.options | {"device": "cpu", "plain": True}
+        if isinstance(command, Scrub):
+            return scrubbed(command.checkpoint, self._loop.controls.ignore, **options)
+        assert isinstance(command, Inspect)
+        return describe(load_agent(command.load, **options))
+
     def _publish(self) -> None:
-        sent_seq, sent_want, due = -1, self._wanted, 0.0
+        sent: tuple[Result | None, Want] = None, self._wanted
+        due = 0.0
         while True:
             self._news.wait(max(due - time.monotonic(), 0))
             self._news.clear()
-            want, result = self._wanted, self._loop.result
-            if result and want.names is not None and (result.seq != sent_seq or want is not sent_want):
-                result = self._current()
-                self._send(result.frame(want.names))
-                sent_seq, sent_want = result.seq, want
+            result, want = self._history.current, self._wanted
+            if result and want.names is not None and (result is not sent[0] or want is not sent[1]):
+                _keep_to_one()
+                frame = result.frame(want.names)
+                with self._sending:
+                    if self._history.current:  # Or sharing has ended meanwhile.
+                        self._send(frame)
+            sent = result, want
             if time.monotonic() >= due:
                 self._confirm(None)
                 due = time.monotonic() + REPORT_SECONDS
 
-    def _current(self) -> Result:
-        if (result := self._loop.result) is None:
-            report = self._loop.report()
-            raise Conflict(f"the stream has no frame yet: {report.reason or 'it is starting'}")
-        from .cores import keep_to_one
+    def _archive(self) -> None:
+        while True:
+            self._history.wait_for_backlog()
+            _keep_to_one()
+            self._history.archive_next()
 
-        keep_to_one()
+    def _result(self, seq: int | None) -> Result:
+        try:
+            result = self._history.result(seq)
+        except NoFrame as error:
+            raise Conflict(f"{error}: {self._loop.report().reason or 'it is starting'}") from None
+        _keep_to_one()
         return result
 
     def _confirm(self, reply: Reply | None) -> None:
@@ -140,10 +193,10 @@ class Worker:
         except EOFError, OSError:
             raise _ServerGone from None
 
-    def _send(self, event: Message) -> None:
+    def _send(self, message: Message) -> None:
         with self._sending:
             try:
-                self._send_unguarded(event)
+                self._send_unguarded(message)
             except OSError:
                 raise _ServerGone from None
 
@@ -170,6 +223,12 @@ class _LogForwarder(logging.Handler):
         self._forward(LogLine(record.levelno, scrub(record.getMessage())))
 
 
+def _keep_to_one() -> None:
+    from .cores import keep_to_one
+
+    keep_to_one()
+
+
 def _answer(request: Request, obey: Callable[[Command[Any]], Any]) -> Reply | None:
     try:
         reply = Reply(request.number or 0, obey(request.command))
@@ -187,4 +246,5 @@ def _crash(error: Exception) -> Crash:
     if isinstance(error, MemoryError) or "out of memory" in str(error):
         return Crash("the learner ran out of memory; use a smaller --size or fewer streams", Cause.CRASH, trace)
     summary = scrub(str(error)).partition("\n")[0][:200]
-    return Crash(f"the worker failed with {type(error).__name__}: {summary}", Cause.CRASH, trace)
+    cause = Cause.FAST_PATH if isinstance(error, CaptureFailed) else Cause.CRASH
+    return Crash(f"the worker failed with {type(error).__name__}: {summary}", cause, trace)

@@ -5,19 +5,25 @@ import asyncio
 import pytest
 
 from ownflow.agent.scenes import Tabletop
-from ownflow.app.sources import Frame
+from ownflow.app.sources import Frame, parse_source
 from ownflow.app.state.folder import open_state_folder
 from ownflow.app.streams.checkpointer import Checkpointer
 from ownflow.app.worker.agent_host import AgentHost
 from ownflow.app.worker.history import History
-from ownflow.app.worker.messages import Teach
+from ownflow.app.worker.messages import Controls, Plan, Start, Teach, Undo
 
 
 class Nearby:
     """A channel to a real learner in this process."""
 
     def __init__(self):
-        self.host = AgentHost("cpu", 0, History())
+        self.host = AgentHost(
+            Start(Plan("a", parse_source("demo"), device="cpu", plain=True), Controls(), 0), History()
+        )
+
+    @property
+    def agent_status(self):
+        return self.host.status
 
     async def ask(self, command):
         return self.host.obey(command)
@@ -27,9 +33,9 @@ async def learn_and_save(checkpointer):
     """Leaves step 1 in one slot and step 2 in the other, each with the label."""
     channel, scene = Nearby(), Tabletop((96, 72))
     await checkpointer.resume(channel)
-    channel.host.step(Frame(next(scene).frame, (96, 72), 0, 0), learn=True)
-    await checkpointer.change(channel, Teach("cup", 40, 30, "look", None))
-    channel.host.step(Frame(next(scene).frame, (96, 72), 0.1, 0), learn=True)
+    channel.host.step(Frame(next(scene).frame, (96, 72), 0, 1), learn=True)
+    await checkpointer.change(channel, Teach("cup", 40, 30, "look", None), Undo())
+    channel.host.step(Frame(next(scene).frame, (96, 72), 0.1, 2), learn=True)
     await checkpointer.save(channel)
 
 
@@ -40,7 +46,7 @@ async def learn_and_save(checkpointer):
         (2, "nothing", 1, True, "resumed from the last good checkpoint"),
         (3, "nothing", 0, True, "kept the labels, with new weights"),
         (0, "optimiser*", 2, True, "optimiser.safetensors is damaged"),
-        (0, "records/lesson*", 2, False, "kept the weights, without the labels"),
+        (0, "records/lesson*", 2, False, "is damaged"),
         (0, "checkpoint*", 0, False, "started anew"),
     ],
 )
@@ -49,8 +55,8 @@ def test_as_much_as_possible_is_kept_and_the_rest_set_aside(tmp_path, divergence
         await learn_and_save(checkpointer)
         for path in tmp_path.glob(f"streams/a/learned/{lost}"):
             path.write_bytes(b"")
-        checkpointer.divergences, channel = divergences, Nearby()
-        return await checkpointer.resume(channel), channel.host.agent_status
+        checkpointer.divergences.count, channel = divergences, Nearby()
+        return await checkpointer.resume(channel), channel.agent_status
 
     with open_state_folder(tmp_path) as folder:
         notice, agent_status = asyncio.run(story(Checkpointer("a", folder.checkpoints("a"), fresh=False)))

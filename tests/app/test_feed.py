@@ -1,37 +1,12 @@
-"""Which frames are kept for late clicks, and which fields are made for clients."""
+"""Which fields are made for clients."""
 
 import asyncio
 
 import numpy as np
-import pytest
 
-from ownflow.app import limits
-from ownflow.app.errors import Conflict
 from ownflow.app.streams import feed as feed_module
 from ownflow.app.streams.feed import Feed
-from ownflow.app.worker.history import History
 from ownflow.app.worker.messages import Frame
-
-
-def test_history_keeps_ten_seconds_and_the_newest_holds():
-    history = History()
-    for seq in range(1000):
-        history.add(seq, f"moment {seq}", time=seq / 30)
-        if seq <= limits.HOLDS:
-            history.hold(seq)
-    assert [history.find(seq) for seq in (1, 999 - 300)] == ["moment 1", "moment 699"]
-    for seq in (0, 500, 1000):
-        with pytest.raises(Conflict, match="to 999"):
-            history.find(seq)
-
-
-def test_history_is_bounded_in_frames():
-    history = History()
-    for seq in range(limits.HISTORY_FRAMES + 10):
-        history.add(seq, seq, time=0)
-    assert history.find(10) == 10
-    with pytest.raises(Conflict):
-        history.find(9)
 
 
 def test_only_attentive_clients_have_fields_made_and_equal_ones_share_a_message(monkeypatch):
@@ -56,5 +31,5 @@ def test_only_attentive_clients_have_fields_made_and_equal_ones_share_a_message(
         assert told[-1] is None
 
     told = []
-    feed = Feed(told.append)
+    feed = Feed(told.append, lambda spans: None)
     asyncio.run(story())

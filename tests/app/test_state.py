@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from ownflow.agent import Checkpoint, CheckpointError
 from ownflow.app.errors import UserError
 from ownflow.app.state import checkpoints
-from ownflow.app.state.folder import Added, Profile, open_state_folder
+from ownflow.app.state.folder import open_state_folder
+from ownflow.app.state.profile import Camera, Profile
 
 
 def state(steps, records=()):
@@ -89,15 +90,16 @@ def test_a_bad_state_never_replaces_a_good_one(folder, bad):
 
 
 def test_a_removed_stream_leaves_its_checkpoints_but_not_its_password(folder):
-    folder.write_profile("a", Profile(added=Added(source="rtsp://127.0.0.1/a", password="hunter2")))
+    folder.write_profile("a", Profile(added=Camera(source="rtsp://127.0.0.1/a", password="hunter2")))
     folder.checkpoints("a").save(state(1), both_slots=False)
-    assert (folder.retire("a") / "checkpoint-b.safetensors").exists() and folder.names() == []
+    assert (folder.retire("a", folder.make_place_aside("a")) / "checkpoint-b.safetensors").exists()
+    assert folder.names() == []
     assert not any(b"hunter2" in path.read_bytes() for path in folder.root.rglob("*") if path.is_file())
 
 
-def test_a_note_from_a_newer_release_is_set_aside(folder):
+def test_a_profile_from_a_newer_release_is_set_aside(folder):
     folder.write_profile("a", Profile())
-    (folder.root / "streams/a/stream.json").write_text('{"format": 2}')
+    (folder.root / "streams/a/stream.json").write_text('{"format": 3}')
     with pytest.raises(UserError, match="newer release"):
         folder.read_profile("a")
     assert list(folder.root.glob("set-aside/*/stream.json"))

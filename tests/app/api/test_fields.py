@@ -24,7 +24,8 @@ def picture(data):
 
 
 def test_status_tells_how_the_stream_is_doing(server):
-    status = server.wait_for("demo", lambda s: s["learner_rate"] > 0 and s["source_rate"] > 0)
+    server.change("demo", learning=True)
+    status = server.wait_for("demo", lambda s: s["learner_rate"] > 0 and s["source_rate"] > 0 and s["losses"])
     assert (status["state"], status["reason"], status["size"]) == ("running", None, [96, 72])
     assert status["steps"] > 0 and status["latency_ms"] > 0
     assert {"S", "A", "E", "R"} <= status["losses"].keys()
