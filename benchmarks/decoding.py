@@ -16,7 +16,8 @@ import numpy as np
 
 from benchmarks.harness import Options, Table, maker
 from benchmarks.serving import film
-from ownflow.app.offline import DEFAULT_FIELDS, run
+from ownflow.app.offline.commands import run
+from ownflow.app.offline.starting import DEFAULT_FIELDS
 from ownflow.app.sources import Size, Sizing
 from ownflow.app.sources.files import read_video
 from tests.rigs.rtsp import ffmpeg
@@ -69,7 +70,7 @@ def offline(clip: Path, device: str) -> None:
 
     def whole() -> None:
         with contextlib.redirect_stderr(io.StringIO()):
-            run(str(clip), clip.parent / "out", size=(320, 240), device=device, overwrite=True)
+            run(clip.parent / "out", [str(clip)], size="320x240", device=device, overwrite=True)
 
     def wall_ms(job: Callable[[], None]) -> float:
         began = time.perf_counter()

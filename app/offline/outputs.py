@@ -1,106 +1,85 @@
-"""The three files of a run, kept at the same length and written while the learner takes the next frame."""
+"""One video's files, kept at the same length and written while the learner takes the next frame."""
 
-import csv
-import os
 import shutil
-import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
-import av
 import numpy as np
 
-from ownflow.agent import FieldSpec
+from ownflow.agent import CATALOGUE, Fields, FieldSpec
 
 from ..errors import UserError
-from ..pipeline import Step
+from ..events.zones import Zone
 from ..sources import Frame, Size
+from .destination import FIELDS, METRICS, OVERLAY, TRACKS, writing
 from .fields_file import FieldsFile
 from .overlay import OverlayVideo
+from .tables import TRACK_COLUMNS, Row, Table, track_row
 
-NAMES = ("fields.h5", "overlay.mp4", "metrics.csv")
-RESERVE = 64 * 2**20  # Bytes left free, since HDF5 cannot close a file on a full disk.
-
-_FLUSH_SECONDS = 1.0
+RESERVE = 64 * 2**20  # Bytes left free, for the checkpoint and for closing the files.
 
 
-def check_folder(folder: Path, source: Path, overwrite: bool) -> None:
-    earlier = [folder / name for name in NAMES if os.path.lexists(folder / name)]
-    if any(path.resolve() == source for path in earlier):
-        raise UserError(f"the output would replace the input {source.name}: choose another --out")
-    if earlier and not overwrite:
-        names = ", ".join(path.name for path in earlier)
-        raise UserError(f"{folder} already holds {names}: choose another --out, or pass --overwrite")
+class _Entry(NamedTuple):
+    number: int
+    frame: Frame
+    arrays: Mapping[str, np.ndarray]
+    tracks: Sequence[Mapping[str, Any]]
+    metrics: Row
 
 
 class Outputs:
-    """Entering replaces earlier files. `about` is stored with the fields."""
+    """Without `specs` there is no `fields.h5`, and the overlay shows the followed things."""
 
-    def __init__(self, folder: Path, specs: Sequence[FieldSpec], size: Size, about: Mapping[str, Any]) -> None:
+    def __init__(self, folder: Path, specs: Sequence[FieldSpec], size: Size, zones: Sequence[Zone] = ()) -> None:
         self.count = 0
-        self._folder, self._specs, self._size, self._about = folder, specs, size, about
+        self._folder, self._specs, self._size, self._zones = folder, specs, size, zones
+        self._shown = specs or [CATALOGUE["instances"]]
         self._pending: Future[None] | None = None
-        self._table: csv.DictWriter[str] | None = None
-        self._flushed = 0.0
 
     def __enter__(self) -> Self:
-        fields, overlay, metrics = paths = [self._folder / name for name in NAMES]
-        with self._explained(), ExitStack() as stack:
-            self._folder.mkdir(parents=True, exist_ok=True)
-            for path in paths:  # A program that has an earlier file open keeps it.
-                path.unlink(missing_ok=True)
-            self._metrics = stack.enter_context(metrics.open("x", newline="", encoding="utf-8"))
-            self._fields = stack.enter_context(closing(FieldsFile(fields, self._specs, self._size, self._about)))
-            self._overlay = stack.enter_context(closing(OverlayVideo(overlay, self._specs, self._size)))
+        folder, size = self._folder, self._size
+        with ExitStack() as stack:
+            self._metrics = stack.enter_context(closing(Table(folder / METRICS)))
+            self._tracks = stack.enter_context(closing(Table(folder / TRACKS, TRACK_COLUMNS)))
+            self._overlay = stack.enter_context(closing(OverlayVideo(folder / OVERLAY, self._shown, size, self._zones)))
+            self._fields = None
+            if self._specs:
+                self._fields = stack.enter_context(closing(FieldsFile(folder / FIELDS, self._specs, size)))
             self._thread = stack.enter_context(ThreadPoolExecutor(1))
             self._files = stack.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
-        with self._explained(), self._files:
+        with self._files:
             self._finish()
 
-    def write(self, frame: Frame, step: Step, gauges: Mapping[str, Mapping[str, float]]) -> None:
-        arrays = {spec.name: step.fields[spec.name] for spec in self._specs}
-        row = {"time": f"{frame.time:.6f}", "dt": f"{step.dt:.6f}", "cut": f"{frame.cut:d}"}
-        row["damaged"] = f"{frame.damaged:d}"
-        row |= {name: f"{value:.6g}" for group in gauges.values() for name, value in group.items()}
-        with self._explained():
-            self._finish()
-        self._pending = self._thread.submit(self._write, frame, arrays, row)
+    def describe(self, attributes: Mapping[str, Any]) -> None:
+        self._finish()
+        if self._fields:
+            self._fields.describe(attributes)
+
+    def write(self, number: int, frame: Frame, fields: Fields, metrics: Row) -> None:
+        entry = _Entry(number, frame, {spec.name: fields[spec.name] for spec in self._shown}, fields.tracks, metrics)
+        self._finish()
+        self._pending = self._thread.submit(self._write, entry)
 
     def _finish(self) -> None:
         pending, self._pending = self._pending, None
         if pending:
             pending.result()
 
-    def _write(self, frame: Frame, arrays: Mapping[str, np.ndarray], row: Mapping[str, str]) -> None:
-        if shutil.disk_usage(self._folder).free < RESERVE + sum(array.nbytes for array in arrays.values()):
-            raise UserError(
-                f"the disk of {self._folder} is nearly full, so the run stopped. The first {self.count} "
-                "frames are readable; fewer --fields or a smaller --size need less room"
-            )
-        self._fields.append(arrays)
-        self._overlay.append(frame, arrays)
-        if self._table is None:
-            self._table = csv.DictWriter(self._metrics, ["frame", *row], extrasaction="ignore")
-            self._table.writeheader()
-        self._table.writerow({"frame": self.count, **row})
+    def _write(self, entry: _Entry) -> None:
+        """The largest file goes first, so that when it can grow no more, the others end at the same frame."""
+        with writing(self._folder):
+            free = shutil.disk_usage(self._folder).free
+        if free < RESERVE + sum(array.nbytes for array in entry.arrays.values()):
+            raise UserError(f"the disk of {self._folder} is nearly full; fewer --fields or a smaller --size need less")
+        if self._fields:
+            self._fields.append(entry.arrays)
+        self._overlay.append(entry.frame, entry.arrays, entry.tracks)
+        self._tracks.append([track_row(entry.number, track) for track in entry.tracks])
+        self._metrics.append([entry.metrics])
         self.count += 1
-        if time.monotonic() - self._flushed > _FLUSH_SECONDS:
-            self._fields.flush()
-            self._metrics.flush()
-            self._flushed = time.monotonic()
-
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except (OSError, av.FFmpegError) as error:
-            cause = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else error
-            if isinstance(error, FileExistsError | NotADirectoryError):
-                cause = "a file is in the way"
-            raise UserError(f"cannot write to {self._folder}: {cause}") from None

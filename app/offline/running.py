@@ -1,111 +1,162 @@
 """The loop of `ownflow run`. Everything that can be refused is refused before any file is touched."""
 
-import signal
-from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
-from itertools import chain
+import time
+from collections.abc import Sequence
+from contextlib import closing, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
-from rich import progress
-from rich.console import Console
-
-import ownflow.agent
-from ownflow.agent import CATALOGUE, FieldSpec
+from ownflow.agent import Agent, Fields
+from ownflow.agent.errors import CaptureFailed
 
 from ..errors import UserError
-from ..pipeline import Pipeline, sizing_for
-from ..sources import Kind, Picture, Size, Sizing, parse_source
-from ..sources.opening import count_pictures, read_pictures
-from .outputs import NAMES, Outputs, check_folder
+from ..events.review import Review
+from ..pipeline import Pipeline, Step, sizing_for
+from ..sources import Frame, Sizing
+from .destination import CHECKPOINT, RECORD, Destination, writing
+from .outputs import Outputs
+from .record import Record
+from .settings import RunSettings
+from .starting import chosen_fields, start_agent
+from .tables import metrics_row
+from .terminal import caught_signals, open_console, progress_bar
+from .videos import Video, find_videos
 
-if TYPE_CHECKING:
-    from ownflow.agent import Agent
-
-DEFAULT_FIELDS = ("flow", "features", "affordance", "prediction")
+SAVE_INTERVAL = 300.0  # Seconds between checkpoints, which is what a kill costs of the learning.
 
 
-def run(
-    video: str,
-    out: Path,
-    *,
-    fields: Sequence[str] | None = None,
-    size: Size | None = None,
-    device: str = "auto",
-    fresh: bool = False,
-    learn: bool = True,
-    checkpoint: Path | None = None,
-    overwrite: bool = False,
-) -> None:
-    """Call from the main thread. After SIGINT or SIGTERM it closes its files, then raises `SystemExit`."""
-    console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
-    specs = _field_specs(DEFAULT_FIELDS if fields is None else fields)
-    source = parse_source(video)
-    if source.kind not in (Kind.FILE, Kind.FOLDER):
-        raise UserError(f"expected a video file or a folder of images, got {source.display}: use 'ownflow serve'")
-    check_folder(out, Path(source.location), overwrite)
-    with closing(read_pictures(source, Sizing(size), lambda text: console.print(f"Warning: {text}"))) as pictures:
-        first = next(pictures)
-        agent = _agent(device, fresh, checkpoint)
-        size = sizing_for(agent.device, size)(first.size)  # Kept throughout, since a dataset has one shape.
-        about = {"source": source.display, "source_size": first.size, "labels": agent.labels}
-        with _caught_signals() as signals, Outputs(out, specs, size, about) as outputs:
-            pipeline, sizing = Pipeline(agent), Sizing(size)
-            with closing(_with_progress(chain([first], pictures), count_pictures(source), console)) as shown:
-                for picture in shown:
-                    frame = picture.frame(sizing)
-                    outputs.write(frame, pipeline.step(frame, learn), agent.gauges())
-                    if signals:
-                        break
-    done = "Stopped early. Wrote" if signals else "Wrote"
-    console.print(f"{done} {outputs.count} frames at {size[0]}x{size[1]} to {out}: {', '.join(NAMES)}")
-    if signals:
+def run(settings: RunSettings, out: Path, *, overwrite: bool = False) -> None:
+    """Call from the main thread. After a signal to stop, it closes its files, then raises `SystemExit`."""
+    videos = find_videos(settings)
+    inputs = [Path(video.source.location) for video in videos]
+    destination = Destination(out, [video.folder for video in videos], inputs, overwrite)
+    session = _Session(settings, videos, start_agent(settings), destination.root)
+    with caught_signals() as signals:
+        destination.prepare()
+        try:
+            finished = session.play(signals)
+        except UserError as error:
+            raise UserError(f"{error}. {_salvage(session, destination)}") from None
+        destination.settle()
+    session.console.print(f"{'' if finished else 'Stopped early. '}Wrote {session.summary()} to {out}")
+    if not finished:
         raise SystemExit(128 + signals[0])
 
 
-def _field_specs(names: Sequence[str]) -> list[FieldSpec]:
-    wanted = list(dict.fromkeys(name.strip() for name in names if name.strip()))
-    if not wanted or not CATALOGUE.keys() >= set(wanted):
-        got = next((repr(name) for name in wanted if name not in CATALOGUE), "none")
-        raise UserError(f"expected fields among {', '.join(CATALOGUE)}; got {got}")
-    return [CATALOGUE[name] for name in wanted]
+def _salvage(session: _Session, destination: Destination) -> str:
+    """Keeps what a failed run has, and says what that is."""
+    earlier = "The earlier results are untouched"
+    if not session.record.frames:
+        with suppress(OSError):
+            destination.discard()
+        return earlier if destination.beside_earlier else "Nothing was written"
+    with suppress(UserError):
+        session.save()
+    kept = f"The first {session.record.frames} frames are readable in {destination.root}"
+    return f"{kept}. {earlier}" if destination.beside_earlier else kept
 
 
-def _agent(device: str, fresh: bool, checkpoint: Path | None) -> Agent:
-    if fresh and checkpoint:
-        raise UserError("give either --fresh or --checkpoint, not both")
-    try:
-        if checkpoint:
-            return ownflow.agent.Agent.load(checkpoint, device=device)
-        return ownflow.agent.Agent(device=device, pretrained=not fresh)
-    except OSError as error:
-        raise UserError(f"cannot read {error.filename}: {error.strerror}") from None
-    except ValueError as error:
-        raise UserError(str(error)) from None
+class _Session:
+    """One agent, and the videos that it plays in turn."""
 
+    def __init__(self, settings: RunSettings, videos: Sequence[Video], agent: Agent, root: Path) -> None:
+        self._settings, self._videos, self._agent, self._root = settings, videos, agent, root
+        self._specs, self._sizing = chosen_fields(settings, agent), sizing_for(agent.device, settings.size)
+        for video in videos:
+            for click in video.clicks:
+                click.check(self._sizing(video.size))
+        self.console, self.record = open_console(), Record(settings, videos, self._specs, agent)
+        self._warned: set[str] = set()
+        self._sound, self._saved_at = True, time.monotonic()
+        self._skipped = agent.gauges()["health"]["skipped_steps"]
 
-def _with_progress(pictures: Iterable[Picture], total: int | None, console: Console) -> Generator[Picture]:
-    columns = (
-        progress.BarColumn(),
-        progress.MofNCompleteColumn(),
-        "frames",
-        progress.TimeRemainingColumn(elapsed_when_finished=True),
-    )
-    with progress.Progress(*columns, console=console, refresh_per_second=4) as bar:
-        task, count = bar.add_task("", total=total), 0
-        for count, picture in enumerate(pictures, 1):
-            bar.update(task, completed=count)
-            yield picture
-        bar.update(task, total=count)
+    def play(self, signals: Sequence[int]) -> bool:
+        """Whether it came to the end."""
+        self.record.write(self._root / RECORD, self._agent, finished=False)
+        finished = all(self._play(video, signals) for video in self._videos)
+        if skipped := self._agent.gauges()["health"]["skipped_steps"] - self._skipped:
+            self._warn(f"{skipped:.0f} steps learned nothing, as their loss was not finite; try a lower learning_rate")
+        self.save(finished)
+        return finished
 
+    def save(self, finished: bool = False) -> None:
+        try:
+            if self._sound:
+                with writing(self._root / CHECKPOINT):
+                    self._agent.save(self._root / CHECKPOINT)
+        except UserError:
+            finished = False
+            raise
+        finally:
+            self.record.write(self._root / RECORD, self._agent, finished)
+        self._saved_at = time.monotonic()
 
-@contextmanager
-def _caught_signals() -> Iterator[list[int]]:
-    """Notes them for the loop to see, so that none lands in the middle of a write."""
-    caught: list[int] = []
-    before = {n: signal.signal(n, lambda number, _: caught.append(number)) for n in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield caught
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+    def summary(self) -> str:
+        videos = self.record.videos
+        sizes = " and ".join(dict.fromkeys("{}x{}".format(*video["size"]) for video in videos))
+        events = sum(video["events"] for video in videos)
+        return f"{self.record.frames} frames at {sizes}, with {events} event{'s' * (events != 1)},"
+
+    def _play(self, video: Video, signals: Sequence[int]) -> bool:
+        settings, agent, folder = self._settings, self._agent, self._root / video.folder
+        size = self._sizing(video.size)  # Kept throughout, since a dataset has one shape.
+        entry = {"source": video.source.display, "folder": video.folder, "source_size": video.size, "size": size}
+        entry |= {"first_frame": video.frames.start, "frames": 0, "events": 0, "clicks": []}
+        self.record.videos.append(entry)
+        pipeline, outputs = Pipeline(agent), Outputs(folder, self._specs, size, settings.zones)
+        review = Review(folder, video.title, settings.zones, settings.for_worker())
+        number = -1
+        try:
+            with writing(folder), review, outputs, progress_bar(self.console) as bar:
+                task = bar.add_task(video.folder, total=video.expected)
+                outputs.describe(self._attributes(video))
+                with closing(video.pictures(self._warn)) as pictures:
+                    for number, picture in pictures:
+                        frame = picture.frame(Sizing(size))
+                        step = self._step(pipeline, frame, f"frame {number} of {video.source.display}")
+                        fields = self._teach(video, number, outputs) or step.fields
+                        metrics = metrics_row(number, frame, step.dt, agent.gauges(), settings.learn)
+                        outputs.write(number, frame, fields, metrics)
+                        review.observe(frame, fields, agent)
+                        bar.advance(task)
+                        if signals:
+                            return False
+                        if time.monotonic() - self._saved_at > SAVE_INTERVAL:
+                            self.save()
+                bar.update(task, total=number + 1 - video.frames.start)
+        finally:
+            entry.update(frames=outputs.count, events=review.count)
+        if number < (last := max([video.frames.start, *(click.frame for click in video.clicks)])):
+            raise UserError(f"{video.source.display} ends before frame {last}, which --frames or a --click names")
+        return True
+
+    def _step(self, pipeline: Pipeline, frame: Frame, place: str) -> Step:
+        try:
+            step = pipeline.step(frame, self._settings.learn)
+        except (FloatingPointError, CaptureFailed) as error:
+            self._sound = False
+            if isinstance(error, CaptureFailed):
+                raise UserError(f"the faster way to run a step failed at {place}: pass --plain") from None
+            raise UserError(f"the weights diverged at {place}, and were not saved: lower the learning_rate") from None
+        for notice in self._agent.notices:
+            self._warn(notice)
+        return step
+
+    def _teach(self, video: Video, number: int, outputs: Outputs) -> Fields | None:
+        """If this frame has clicks, its fields with what they taught."""
+        if not (clicks := [click for click in video.clicks if click.frame == number]):
+            return None
+        for click in clicks:
+            thing = click.teach(self._agent)
+            self.record.videos[-1]["clicks"].append({"label": click.label, "frame": number, "id": thing})
+        outputs.describe(self._attributes(video))
+        return self._agent.refresh()
+
+    def _attributes(self, video: Video) -> dict[str, Any]:
+        about = {"source": video.source.display, "source_size": video.size, "labels": self._agent.labels}
+        return self.record.origin | {"first_frame": video.frames.start, "about": about}
+
+    def _warn(self, text: str) -> None:
+        if text not in self._warned:
+            self._warned.add(text)
+            self.console.print(f"Warning: {text}")

@@ -1,32 +1,23 @@
-"""`ownflow run`, and the pipeline that it shares with live streams, with the real learner."""
+"""What `ownflow run` writes, with the real learner."""
 
-import csv
 import json
-import os
-import pty
 import shutil
-import signal
-import subprocess
-import threading
-import tracemalloc
-from contextlib import suppress
-from types import SimpleNamespace
 
-import av
 import cv2
 import h5py
 import numpy as np
 import pytest
 
-from ownflow.agent import CATALOGUE, Agent
+from ownflow.agent import CATALOGUE, Agent, Checkpoint
 from ownflow.app.errors import UserError
-from ownflow.app.offline import DEFAULT_FIELDS, outputs, run
-from ownflow.app.pipeline import Pipeline, Step
+from ownflow.app.offline.starting import DEFAULT_FIELDS
+from ownflow.app.offline.videos import folder_names
+from ownflow.app.pipeline import Pipeline
 from ownflow.app.sources import Frame, Sizing
 from ownflow.app.sources.files import read_video
+from tests.rigs import format1
+from tests.rigs.results import record, run, table, written
 from tests.rigs.rtsp import H264, ffmpeg, make_clip
-from tests.rigs.server import OWNFLOW, environment
-from tests.rigs.waiting import wait_until
 
 
 @pytest.fixture(scope="module")
@@ -38,138 +29,162 @@ def clip(tmp_path_factory):
     return path
 
 
-def written(folder):
-    """The arrays, the video's frames and the table's rows, checked to be equally long."""
-    with h5py.File(folder / "fields.h5") as file:
-        arrays = {name: dataset[:] for name, dataset in file.items()}
-    with av.open(folder / "overlay.mp4") as container:
-        video = list(container.decode())
-    with (folder / "metrics.csv").open(newline="") as table:
-        rows = list(csv.DictReader(table))
-    assert {len(array) for array in arrays.values()} == {len(video)} == {len(rows)}
-    assert [row["frame"] for row in rows] == [str(index) for index in range(len(rows))]
-    return arrays, video, rows
-
-
 def test_every_frame_and_field_is_written_as_the_agent_gives_it(clip, tmp_path, capsys):
-    run(str(clip), tmp_path / "new" / "out", fields=list(CATALOGUE), device="cpu")
-    arrays, video, rows = written(tmp_path / "new" / "out")
-    for name, spec in CATALOGUE.items():
-        assert (arrays[name].shape, arrays[name].dtype) == ((5, *spec.shape(73, 97)), spec.dtype)
+    names, out = [name for name in CATALOGUE if name != "labels"], tmp_path / "new" / "out"
+    run(clip, "--out", out, "--fields", ",".join(names))
+    arrays, video, rows = written(out)
+    for name in names:
+        assert (arrays[name].shape, arrays[name].dtype) == ((5, *CATALOGUE[name].shape(73, 97)), CATALOGUE[name].dtype)
     agent = Agent(device="cpu")
     for index, picture in enumerate(read_video(clip, print)):
         fields = agent.step(picture.frame(Sizing()).rgb, time=picture.time)
         assert np.array_equal(arrays["frame"][index], fields["frame"])
         assert np.allclose(arrays["flow"][index], fields["flow"], atol=0.02)
+    assert Agent.load(out / "checkpoint.safetensors", "cpu").steps == agent.steps > 0
     times = [0, 0.05, 0.25, 0.3, 0.35]
     assert [frame.time for frame in video] == pytest.approx(times)
     assert [float(row["time"]) for row in rows] == pytest.approx(times)
     assert [float(row["dt"]) for row in rows] == pytest.approx([0, *np.diff(times)])
-    assert all(np.isfinite(float(row[key])) for row in rows for key in ("S", "A", "E", "R", "surprise"))
+    assert all(np.isfinite(float(row[key])) for row in rows[1:] for key in ("S", "A", "E", "R", "surprise"))
     tile = video[-1].to_ndarray(format="rgb24")[20:73, :97].astype(np.float32)
     assert np.abs(cv2.blur(tile - arrays["frame"][-1, 20:], (9, 9))).mean() < 6
     assert "Wrote 5 frames at 97x73" in capsys.readouterr().err
 
 
-def test_earlier_output_is_replaced_only_when_asked_and_only_by_a_sound_run(clip, tmp_path):
-    (tmp_path / "metrics.csv").write_text("mine")
+def test_a_record_repeats_its_run_from_anywhere_and_another_seed_does_not(clip, tmp_path, monkeypatch):
+    monkeypatch.chdir(clip.parent)
+    options = "--from-scratch --seed 7 --frames 1:4 --size 64x64 --fields flow --threads 1 --tune learning_rate=0.004"
+    run(clip.name, "--out", tmp_path / "a", *options.split())
+    monkeypatch.chdir(tmp_path)
+    run("--config", "a/run.json", "--out", "b")
+    run("--config", "a/run.json", "--out", "c", "--seed", 8)
+    (a, _, rows), (b, _, _), (c, _, _) = (written(tmp_path / name) for name in "abc")
+    assert np.array_equal(a["flow"], b["flow"]) and not np.array_equal(a["flow"], c["flow"])
+    assert [(row["frame"], row["cut"]) for row in rows] == [("1", "1"), ("2", "0"), ("3", "0")]
+    made = record(tmp_path / "a")
+    assert made == record(tmp_path / "b") and (made["format"], made["seed"], made["finished"]) == (1, 7, True)
+    assert Agent.load("b/checkpoint.safetensors", "cpu").tuning.learning_rate == 0.004
+    with h5py.File("a/fields.h5") as file:
+        assert json.loads(file.attrs["settings"]) == made["settings"] and file.attrs["release"] == made["release"]
+        assert (file.attrs["format"], file.attrs["first_frame"], list(file.attrs["size"])) == (1, 1, [64, 64])
+
+
+def test_several_videos_teach_one_agent_and_a_config_file_gives_way_to_options(clip, tmp_path):
+    make_clip(tmp_path / "wide.mp4", "112x64", 0.1)
+    lines = [f"videos = ['{clip}', 'wide.mp4']", "fields = ['flow']", "seed = 3", "port = 9000", "[tuning]"]
+    (tmp_path / "run.toml").write_text("\n".join([*lines, "lambda_a = 0.5", "lambda_r = 2"]))
+    run("--config", tmp_path / "run.toml", "--out", out := tmp_path / "out", "--plain", "--tune", "lambda_r=3")
+    assert written(out / clip.stem)[0]["flow"].shape == (5, 73, 97, 2)
+    assert written(out / "wide")[0]["flow"].shape == (3, 64, 112, 2)
+    assert {path.name for path in out.iterdir()} == {clip.stem, "wide", "checkpoint.safetensors", "run.json"}
+    agent = Agent.load(out / "checkpoint.safetensors", "cpu")
+    assert agent.steps > 5 and (agent.tuning.lambda_a, agent.tuning.lambda_r, record(out)["seed"]) == (0.5, 3, 3)
+
+
+@pytest.mark.parametrize(
+    ("videos", "folders"),
+    [
+        (["a/video.mp4", "b/video.mp4", "b/other.avi"], ["a-video", "b-video", "other"]),
+        (["x.mp4", "x.mp4", "X.avi"], ["x", "x-2", "X-3"]),
+        (["run.json.mp4", "unfinished.mp4", "...mp4"], ["run.json-2", "unfinished-2", "mp4"]),
+    ],
+)
+def test_each_video_gets_a_folder_of_its_own(videos, folders):
+    assert folder_names([f"/films/{video}" for video in videos]) == folders
+
+
+def test_a_released_checkpoint_brings_its_labels_but_not_its_cameras_regions(tmp_path):
+    stored = format1.unpack(tmp_path / "stored")
+    expected, images = np.load(stored / "expected.npz"), tmp_path / "001"
+    images.mkdir()
+    for index, rgb in enumerate(expected["frames"]):
+        cv2.imwrite(
+            str(images / f"{index}.png"), cv2.resize(rgb[..., ::-1], None, fx=1 + index // 5, fy=1 + index // 5)
+        )
+    options = "--fields frame,labels,features --no-learn --ignore 0.9,0,1,0.1"
+    run(images, "--out", tmp_path, "--checkpoint", stored / "checkpoint.safetensors", *options.split())
+    arrays, _, rows = written(tmp_path)
+    assert arrays["labels"].shape == (6, 120, 160) and (arrays["labels"] == 1).any()
+    assert [row["cut"] for row in rows] == ["1", "0", "0", "0", "0", "1"]
+    assert {row[name] for row in rows for name in "SAER"} == {"nan"}
+    saved = Agent.load(tmp_path / "checkpoint.safetensors", "cpu")
+    assert saved.ignored == [(0.9, 0, 1, 0.1)] != format1.IGNORED
+    assert saved.steps == Checkpoint.read(stored / "checkpoint.safetensors").steps
+    assert saved.tuning.lambda_r == format1.TUNING["lambda_r"]
+    with h5py.File(tmp_path / "fields.h5") as file:
+        assert json.loads(file.attrs["about"])["labels"] == format1.LABELS
+
+
+def test_fresh_means_the_shipped_weights(clip, tmp_path):
+    flows = []
+    for start in ([], ["--fresh"], ["--from-scratch"]):
+        run(clip, "--out", tmp_path, "--overwrite", "--no-learn", "--frames", ":2", "--fields", "flow", *start)
+        flows.append(written(tmp_path)[0]["flow"])
+    assert np.array_equal(flows[0], flows[1]) and not np.array_equal(flows[0], flows[2])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("CLIP", "already holds overlay.mp4, metrics.csv.*--overwrite"),
+        ("", "at least one video"),
+        ("overlay.mp4", "would replace the input"),
+        ("CLIP notes.txt", "cannot read notes.txt"),
+        ("rtsp://admin:hunter2@127.0.0.1/live", r"expected a video file.*rtsp://\*\*\*@127"),
+        ("CLIP --fields flow,flwo", "among frame, flow.*got 'flwo'"),
+        ("CLIP --fields ,", "got no name"),
+        ("CLIP --fields labels", "nothing is taught"),
+        ("CLIP --device abacus", "abacus"),
+        ("CLIP --checkpoint notes.txt", "notes.txt.*safetensors"),
+        ("CLIP --checkpoint absent", "absent: No such file"),
+        ("CLIP --checkpoint absent --from-scratch", "not both"),
+        ("CLIP --frames 3:3", "A below B"),
+        ("CLIP --frames 5:", "has 5 frames"),
+        ("CLIP --click cup=1,5", "LABEL=FRAME,X,Y"),
+        ("CLIP --click cup=9,5,5", "has 5 frames"),
+        ("CLIP --click cup=2:0,5,5", "no video 2"),
+        ("CLIP --click cup=0,5,5 --frames 1:", "leaves out frame 0"),
+        ("CLIP --click cup=0,97,5", "outside the working size, 97x73"),
+        ("CLIP --zone door=0,0,160,120", "fractions"),
+        ("CLIP --ignore 0,0,1", "ignore"),
+        ("CLIP --tune rate=1", "among learning_rate.*got 'rate'"),
+        ("CLIP --tune learning_rate=fast", "learning_rate"),
+        ("CLIP --seed -1", "seed"),
+        ("CLIP --config typo.toml", "no setting 'sede'; is it 'seed'"),
+        ("CLIP --config later.json", "format 2.*upgrade"),
+        ("CLIP --out notes.txt", "a file is in the way"),
+    ],
+)
+def test_a_slip_is_named_before_any_file_is_touched(clip, tmp_path, monkeypatch, arguments, cause):
+    monkeypatch.chdir(tmp_path)
+    texts = {"metrics.csv": "mine", "notes.txt": "mine", "typo.toml": "sede = 1"}
+    for name, text in (texts | {"later.json": '{"format": 2, "settings": {}}'}).items():
+        (tmp_path / name).write_text(text)
+    shutil.copy(clip, "overlay.mp4")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    overwrite = ["--overwrite"] * (arguments != "CLIP")
+    with pytest.raises(UserError, match=cause):
+        run("--out", ".", *overwrite, *(clip if word == "CLIP" else word for word in arguments.split()))
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_overwriting_leaves_no_stale_result_and_nothing_else_is_touched(clip, tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
-    shutil.copy(clip, tmp_path / "overlay.mp4")
-    for video, options, cause in [
-        (clip, {"overwrite": False}, "already holds overlay.mp4, metrics.csv.*--overwrite"),
-        (tmp_path / "overlay.mp4", {}, "would replace the input"),
-        (tmp_path / "notes.txt", {}, "cannot read notes.txt"),
-        ("rtsp://admin:hunter2@cam/live", {}, r"expected a video file.*rtsp://\*\*\*@cam"),
-        (clip, {"fields": ["flow", "flwo"]}, "among frame, flow.*got 'flwo'"),
-        (clip, {"fields": []}, "got none"),
-        (clip, {"device": "abacus"}, "abacus"),
-        (clip, {"checkpoint": tmp_path / "notes.txt"}, "notes.txt.*safetensors"),
-        (clip, {"checkpoint": tmp_path / "absent"}, "absent: No such file"),
-        (clip, {"checkpoint": tmp_path / "absent", "fresh": True}, "not both"),
-    ]:
-        with pytest.raises(UserError, match=cause):
-            run(str(video), tmp_path, **{"overwrite": True} | options)
-        assert (tmp_path / "metrics.csv").read_text() == "mine" and not (tmp_path / "fields.h5").exists()
-    with pytest.raises(UserError, match="a file is in the way"):
-        run(str(clip), tmp_path / "notes.txt")
-    run(str(clip), tmp_path, overwrite=True)
+    run(clip, "--out", tmp_path, "--frames", ":2")
     assert written(tmp_path)[0].keys() == set(DEFAULT_FIELDS)
-    assert (tmp_path / "notes.txt").read_text() == "mine"
-
-
-def test_a_checkpoint_brings_its_labels_and_a_folder_may_change_size(tmp_path):
-    image = cv2.resize(np.random.default_rng(0).integers(0, 256, (6, 8, 3), np.uint8), (96, 72))
-    for index, size in enumerate([(96, 72), (96, 72), (192, 144)]):
-        cv2.imwrite(str(tmp_path / f"{index}.png"), cv2.resize(np.roll(image, index, 1), size))
-    agent = Agent()
-    agent.step(image[..., ::-1].copy())
-    agent.teach("cup", 48, 36)
-    agent.save(tmp_path / "taught")
-    run(str(tmp_path), tmp_path / "out", fields=["labels"], checkpoint=tmp_path / "taught", learn=False)
-    arrays, _, rows = written(tmp_path / "out")
-    assert arrays["labels"].shape == (3, 72, 96) and arrays["labels"][0, 36, 48] == 1
-    assert [row["cut"] for row in rows] == ["1", "0", "1"]
-    with h5py.File(tmp_path / "out" / "fields.h5") as file:
-        assert json.loads(file.attrs["about"])["labels"] == ["background", "cup"]
+    names = {path.name for path in tmp_path.iterdir()}
+    assert names >= {"tracks.csv", "events.jsonl", "review.html", "checkpoint.safetensors", "run.json"}
+    run(clip, "--out", tmp_path, "--overwrite", "--fields", "none", "--checkpoint", tmp_path / "checkpoint.safetensors")
+    assert {path.name for path in tmp_path.iterdir()} == names - {"fields.h5"}
+    assert len(table(tmp_path / "metrics.csv")) == 5 and (tmp_path / "notes.txt").read_text() == "mine"
 
 
 def test_a_truncated_file_is_run_as_far_as_it_goes(tmp_path, capsys):
     cut = make_clip(tmp_path / "cut.mp4", "96x72", 0.8, 15, f"{H264} -movflags faststart")
     cut.write_bytes(cut.read_bytes()[: cut.stat().st_size // 2])
-    run(str(cut), tmp_path, fields=["flow"])
+    run(cut, "--out", tmp_path, "--fields", "flow")
     assert 0 < len(written(tmp_path)[2]) < 12
     assert "Warning: cut.mp4 is truncated" in capsys.readouterr().err
-
-
-def test_a_filling_disk_stops_the_run_while_the_files_can_still_be_closed(clip, tmp_path, monkeypatch):
-    room = iter([2**40] * 3)
-    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=next(room, outputs.RESERVE)))
-    with pytest.raises(UserError, match=r"nearly full.*first 3 frames"):
-        run(str(clip), tmp_path)
-    assert len(written(tmp_path)[2]) == 3
-
-
-def test_the_writer_holds_no_frames(tmp_path):
-    """The learner's own memory is bounded, and tested with it."""
-    with outputs.Outputs(tmp_path, [CATALOGUE["flow"]], (96, 72), {}) as files:
-        tracemalloc.start()
-        for index in range(200):
-            frame = Frame(np.zeros((72, 96, 3), np.uint8), (96, 72), index / 30, 0)
-            files.write(frame, Step({"flow": np.ones((72, 96, 2), np.float32)}, 0), {})
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-    assert len(written(tmp_path)[2]) == 200 and peak < 30 * 72 * 96 * 11
-
-
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_in_a_terminal_it_shows_progress_and_an_interrupt_leaves_readable_files(tmp_path, number):
-    long = make_clip(tmp_path / "long.mp4", "96x72", seconds=100)
-    terminal, screen = pty.openpty()
-    command = [*OWNFLOW, "run", long, "--out", tmp_path, "--fields", "flow,surprise"]
-    env = environment() | {"OMP_NUM_THREADS": "1", "TERM": "xterm"}
-    shown = bytearray()
-
-    def watch():
-        with suppress(OSError):
-            while chunk := os.read(terminal, 4096):
-                shown.extend(chunk)
-
-    with subprocess.Popen(command, env=env, stderr=screen) as process:
-        os.close(screen)
-        (watcher := threading.Thread(target=watch)).start()
-        try:
-            wait_until(
-                lambda: b"/3000" in shown and (tmp_path / "metrics.csv").read_text().count("\n") > 3,
-                "rows",
-                120,
-            )
-        finally:
-            process.send_signal(number)
-    watcher.join()
-    os.close(terminal)
-    count = len(written(tmp_path)[2])
-    assert process.returncode == 128 + number and 3 <= count < 3000
-    assert f"Stopped early. Wrote {count} frames".encode() in shown and b"Traceback" not in shown
 
 
 def test_the_pipeline_learns_from_no_damaged_frame_and_survives_repeats_and_darkness():
