@@ -105,7 +105,7 @@ class _Session:
         self.record.videos.append(entry)
         pipeline, outputs = Pipeline(agent), Outputs(folder, self._specs, size, settings.zones)
         review = Review(folder, video.title, settings.zones, settings.for_worker())
-        number = -1
+        number = video.frames.start - 1
         try:
             with writing(folder), review, outputs, progress_bar(self.console) as bar:
                 task = bar.add_task(video.folder, total=video.expected)

@@ -52,20 +52,20 @@ class RunSettings(WatchSettings):
 
     model_config = ConfigDict(extra="forbid", frozen=True, arbitrary_types_allowed=True, hide_input_in_errors=True)
 
-    videos: list[str] = []
+    videos: list[str] = Field(default=[])
     fields: Annotated[list[str] | None, BeforeValidator(_names)] = None
     frames: Frames = range(_ENDLESS)
-    clicks: list[GivenClick] = []
-    zones: Zones = []
-    ignore: list[Region] = []
+    clicks: list[GivenClick] = Field(default=[])
+    zones: Zones = Field(default=[])
+    ignore: list[Region] = Field(default=[])
     size: Annotated[WorkingSize, PlainSerializer(lambda size: size and f"{size[0]}x{size[1]}")] = None
     checkpoint: Place | None = None
     fresh: bool = False
     from_scratch: bool = False
     learn: bool = True
     seed: int = Field(default=0, ge=0, lt=2**32)
-    tuning: dict[str, Any] = {}
-    plugins: list[Text] = []
+    tuning: dict[str, Any] = Field(default={})
+    plugins: list[Text] = Field(default=[])
     device: Text = "auto"
     threads: int | None = Field(default=None, ge=1, le=256)
     plain: bool = False

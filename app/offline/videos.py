@@ -24,7 +24,7 @@ class Video:
     source: SourceSpec
     folder: str  # Within the output folder. Empty if the run has one video.
     size: Size  # Of its first picture.
-    length: int | None  # As it claims.
+    length: int  # As it claims, up to the end of `frames` at least.
     frames: range
     clicks: Sequence[Click]
 
@@ -33,9 +33,9 @@ class Video:
         return self.folder or self.source.display
 
     @property
-    def expected(self) -> int | None:
+    def expected(self) -> int:
         """How many frames the run should take from it."""
-        return self.length and len(self.frames[: max(self.length - self.frames.start, 0)])
+        return len(self.frames[: max(self.length - self.frames.start, 0)])
 
     def pictures(self, warn: Warn) -> Generator[tuple[int, Picture]]:
         """Those that were chosen, with their numbers. The first is a cut."""
@@ -64,7 +64,7 @@ def folder_names(videos: Sequence[str]) -> list[str]:
         return [""]
     paths = [Path(os.path.normpath(Path(video).expanduser().absolute())) for video in videos]
     stems = {path: path.name if path.is_dir() else path.stem for path in paths}
-    sharing = Counter(stem.casefold() for _, stem in {(path.parent, stem) for path, stem in stems.items()})
+    sharing = Counter(stem for _, stem in {(path.parent, stem.casefold()) for path, stem in stems.items()})
     names, taken = [], set(RESERVED)
     for path in paths:
         base = stems[path] if sharing[stems[path].casefold()] == 1 else f"{path.parent.name}-{stems[path]}"
@@ -88,8 +88,8 @@ def _checked(source: SourceSpec, folder: str, frames: range, clicks: Sequence[Cl
     """It is read up to the last frame that the settings name only if it does not claim to have that frame."""
     last = max([frames.start, *(click.frame for click in clicks)])
     with closing(read_pictures(source, Sizing(), lambda _: None)) as pictures:
-        size, length = next(pictures).size, count_pictures(source)
-        if last >= (length or 0) and (found := 1 + sum(1 for _ in islice(pictures, last))) <= last:
+        size, length = next(pictures).size, count_pictures(source, frames.stop)
+        if last >= length and (found := 1 + sum(1 for _ in islice(pictures, last))) <= last:
             cause = f"{source.display} has {found} frames, numbered from 0"
             if found <= frames.start:
                 raise UserError(f"cannot start at frame {frames.start}: {cause}")

@@ -30,12 +30,12 @@ def read_video(path: Path, warn: Warn) -> Generator[Picture]:
         raise UserError(f"cannot read {path.name}: {error}") from None
 
 
-def count_video(path: Path) -> int | None:
-    """The number of pictures that a readable file claims, if it does."""
+def count_video(path: Path, most: int | None = None) -> int:
+    """By a readable file's index, or else by its packets, of which no more than `most` are read."""
     with _open(path) as container:
         stream = video_stream(container)
-        seconds = (container.duration or 0) / av.time_base
-        return stream.frames or round(seconds * (stream.average_rate or 0)) or None
+        packets = (p for p in _packets(container) if p and p.size and p.stream_index == stream.index)
+        return stream.frames or sum(1 for _ in islice(packets, most))
 
 
 def _open(path: Path) -> InputContainer:

@@ -48,7 +48,7 @@ def check_source(spec: SourceSpec) -> None:
             next(pictures)
 
 
-def count_pictures(spec: SourceSpec) -> int | None:
-    """How many pictures a checked file or folder should give, if that is known."""
+def count_pictures(spec: SourceSpec, most: int | None = None) -> int:
+    """How many pictures a checked file or folder should give. Counting may stop at `most`."""
     path = Path(spec.location)
-    return len(list_images(path)) if spec.kind is Kind.FOLDER else count_pages(path) or count_video(path)
+    return len(list_images(path)) if spec.kind is Kind.FOLDER else count_pages(path) or count_video(path, most)

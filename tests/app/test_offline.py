@@ -104,7 +104,11 @@ def test_a_released_checkpoint_brings_its_labels_but_not_its_cameras_regions(tmp
     options = "--fields frame,labels,features --no-learn --ignore 0.9,0,1,0.1"
     run(images, "--out", tmp_path, "--checkpoint", stored / "checkpoint.safetensors", *options.split())
     arrays, _, rows = written(tmp_path)
-    assert arrays["labels"].shape == (6, 120, 160) and (arrays["labels"] == 1).any()
+    assert (
+        arrays["labels"].shape == (6, 120, 160)
+        and np.mean(arrays["labels"][:5] == expected["labels"][:5]) > 0.9
+        and arrays["labels"].any()
+    )
     assert [row["cut"] for row in rows] == ["1", "0", "0", "0", "0", "1"]
     assert {row[name] for row in rows for name in "SAER"} == {"nan"}
     saved = Agent.load(tmp_path / "checkpoint.safetensors", "cpu")

@@ -61,7 +61,13 @@ def test_a_file_that_can_grow_no_more_stays_readable(clip, tmp_path):
     assert not record(tmp_path)["finished"] and record(tmp_path)["videos"][0]["frames"] == count
 
 
-@pytest.mark.parametrize("limit", range(30_000, 1_500_000, 290_001))
+def test_a_run_that_cannot_write_one_frame_leaves_nothing(clip, tmp_path):
+    with largest_file(20_000), pytest.raises(UserError, match=r"file too large\. Nothing was written"):
+        run(clip, "--out", tmp_path)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("limit", range(60_000, 1_500_000, 290_001))
 def test_wherever_a_write_fails_the_frames_before_it_are_whole(tmp_path, limit):
     with largest_file(limit), pytest.raises(UserError), Outputs(tmp_path, [CATALOGUE["frame"]], (96, 72)) as outputs:
         for index in range(100):
