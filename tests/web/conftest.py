@@ -1,24 +1,57 @@
-"""One server and one browser serve all of the viewer's tests. Any console error fails its test."""
+"""One server and one browser of each make serve all of the viewer's tests. Any console error fails its test."""
 
-from contextlib import ExitStack
+import time
+from contextlib import ExitStack, closing
 
+import cv2
 import pytest
+import safetensors.numpy
 
+from ownflow.app.events.messages import Stills
+from ownflow.app.events.storage.pictures import Pictures
+from ownflow.app.events.storage.schema import connect_to_write
+from ownflow.app.events.storage.writer import Writer
 from tests.rigs.browser import REMOTE_NAME, Viewer, chromium
+from tests.rigs.firefox import FirefoxTab, firefox
+from tests.rigs.footage import street
+from tests.rigs.scripted import crossing, detection, scenery
 from tests.rigs.server import serve
+
+
+def store_events(folder, clip):
+    """52 past events of a camera called "porch". The newest two have pictures."""
+    folder.mkdir(parents=True)
+    jpeg, start = cv2.imencode(".jpg", scenery())[1].tobytes(), time.time() - 3600
+    with closing(connect_to_write(folder / "events.sqlite")) as db:
+        writer = Writer(db, Pictures(folder / "pictures"))
+        with db:
+            for second in range(50):
+                writer.insert("porch", crossing(start + second))
+        for kind, more in [("left", {"since": start}), ("seen", {"label": "<b>cat"})]:
+            number = writer.start("porch", detection(kind, start + 60, end=start + 70, **more), Stills(jpeg, jpeg))
+            writer.add_clip(number, clip.read_bytes())
 
 
 @pytest.fixture(scope="package")
 def server(tmp_path_factory):
-    settings = {"token": "full-token", "view_token": "view-token", "allowed_hosts": REMOTE_NAME}
-    with serve(tmp_path_factory.mktemp("viewer"), "demo", **settings) as server:
-        server.wait_running("demo")
+    settings = {"token": "full+token", "view_token": "view-token", "allowed_hosts": REMOTE_NAME}
+    folder = tmp_path_factory.mktemp("viewer")
+    footage = street(folder)
+    store_events(folder / "state" / "events", footage.with_name("lap.mp4"))
+    with serve(folder, f"street={footage}", **settings) as server:
+        server.wait_running("street")
         yield server
 
 
 @pytest.fixture(scope="package")
 def browser():
     with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture(scope="package")
+def second_browser():
+    with firefox() as browser:
         yield browser
 
 
@@ -39,22 +72,47 @@ def tab(browser, server):
 
 @pytest.fixture
 def live(server):
-    """The demo runs, frozen, since learning would take most of the tests' time."""
-    server.change("demo", paused=False, learning=False)
-    return server.wait_running("demo", frames=1)
+    """The stream runs, frozen, since learning would take most of the tests' time."""
+    server.change("street", paused=False, learning=False)
+    return server.wait_running("street", frames=1)
 
 
 @pytest.fixture
 def learning(server, live):
-    server.change("demo", learning=True)
-    return server.wait_for("demo", lambda status: status["steps"] > live["steps"] + 1)
+    server.change("street", learning=True)
+    return server.wait_for("street", lambda status: status["steps"] > live["steps"] + 1)
 
 
 @pytest.fixture
 def paused(server):
-    """The demo stands still, so that a test can compare the page with the server's own numbers."""
-    server.change("demo", paused=True, learning=False)
-    return server.call("POST", "demo/step").json()
+    """The stream stands still, so that a test can compare the page with the server's own numbers."""
+    server.change("street", paused=True, learning=False)
+    while (status := server.call("POST", "street/step").json())["seq"] < status["held"][-1][0] + 12:
+        pass  # So that there are frames to go back to.
+    return status
+
+
+@pytest.fixture
+def past(server):
+    """Reads these fields of an earlier frame of the stream."""
+
+    def read(seq, fields):
+        answer = server.call("GET", "street/snapshot", params={"seq": seq, "fields": fields})
+        return safetensors.numpy.load(answer.content)
+
+    return read
+
+
+@pytest.fixture
+def taught(server):
+    """Reads what the server has been taught, and takes it all back afterwards."""
+
+    def read():
+        return server.call("GET", "street/labels").json()
+
+    yield read
+    while read()["undoable"]:
+        server.call("POST", "street/labels/undo")
 
 
 @pytest.fixture
@@ -63,13 +121,24 @@ def view(tab, server):
     return lambda **address: tab().go(token=server.token, **address)
 
 
+@pytest.fixture(params=["chromium", "firefox"])
+def any_view(request, server):
+    """Like `view`, in each browser. The test may use only what `Tab` has."""
+    if request.param == "chromium":
+        yield request.getfixturevalue("view")
+        return
+    with FirefoxTab(request.getfixturevalue("second_browser"), server.url) as viewer:
+        yield lambda **address: viewer.go(token=server.token, **address)
+    assert viewer.errors == []
+
+
 @pytest.fixture
 def step(server):
-    """Takes frames on the paused demo, each of which the viewer must show, and returns the last seq."""
+    """Takes frames on the paused stream, each of which the viewer must show, and returns the last seq."""
 
     def take(viewer, frames=1):
         for _ in range(frames):
-            seq = server.call("POST", "demo/step").json()["seq"]
+            seq = server.call("POST", "street/step").json()["seq"]
             viewer.wait(lambda seq=seq: viewer.seq() == seq, f"frame {seq}")
         return seq
 
@@ -85,3 +154,19 @@ def refusals():
         viewer.errors[:] = [error for error in viewer.errors if text not in error]
 
     return expect_refusals
+
+
+@pytest.fixture
+def edit_status(server):
+    """Has a tab read the stream's status with these changes, for states that take long to bring about."""
+
+    def edit(viewer, **changes):
+        answers = []
+
+        def answer(route):
+            answers.append(route.fulfill(json=[server.status("street") | changes]))
+
+        viewer.page.route("**/api/v1/streams", answer)
+        viewer.wait(lambda: len(answers) > 1, "the page to read the status")
+
+    return edit

@@ -1,54 +1,97 @@
 import re
 
-import av
-import cv2
 import numpy as np
-import safetensors.numpy
 from playwright.sync_api import expect
 
-from ownflow.agent.catalogue import CATALOGUE
 
-
-def test_scrubbing_brings_back_a_frame_with_its_own_overlay(view, paused, step):
+def test_every_overlay_works_on_a_frame_that_came_without_it(view, paused, step):
     viewer = view(overlay="features").wait_drawn("features", paused["seq"])
     first = viewer.pixels()
     last = step(viewer, 4)
     assert not np.array_equal(viewer.pixels(), first)
-    bars = viewer.page.locator(".track path").all()
-    viewer.wait(lambda: sum(path.get_attribute("d").count("M") for path in bars) == 5, "a bar for each frame")
 
     viewer.page.get_by_role("slider", name="Frame").fill("-4")
     assert np.array_equal(viewer.wait_drawn("features", paused["seq"]).pixels(), first)
+    for title, overlay in [("Surprise", "surprise"), ("Prediction", "prediction"), ("Parts", "parts")]:
+        viewer.choose(title)
+        viewer.wait_drawn(overlay, paused["seq"])
 
-    viewer.choose("Parts")
-    expect(viewer.page.locator(".hint")).to_contain_text("Parts was not received for this frame")
-    viewer.wait_drawn("", paused["seq"])
-
-    viewer.button("One frame on").click()
-    viewer.wait_drawn("", paused["seq"] + 1)
+    viewer.button("One frame back").click()  # To before the page was opened.
+    viewer.wait_drawn("parts", paused["seq"] - 1)
     viewer.button("Go live").click()
     viewer.wait_drawn("parts", last)
     viewer.button("One frame on").click()
     viewer.wait_drawn("parts", last + 1)
 
 
-def test_pausing_the_view_leaves_the_learner_running(view, server, live):
-    viewer = view()
+def test_the_timeline_has_a_bar_for_each_held_frame_and_marks_a_gap(view, server, paused, step):
+    viewer = view(overlay="video").wait_drawn("video", paused["seq"])
+    page = viewer.page
+    page.wait_for_timeout(1000)  # The gap.
+    last = step(viewer)
+
+    expect(page.locator(".track .gap")).to_have_attribute("d", re.compile(r"M299 0V100$"))
+    expect(page.locator("#timeline .key")).to_have_text("Surprise0.5 or moregap in time")
+    page.get_by_role("slider", name="Frame").fill("-299")
+    viewer.wait(lambda: viewer.seq() < last - 5, "the first frame")
+    bars = page.locator(".track :is(.usual, .surprising)").all()
+    count = last - viewer.seq() + 1
+    viewer.wait(lambda: sum(path.get_attribute("d").count("M") for path in bars) == count, "a bar for each frame")
+
+
+def test_a_paused_view_says_so_and_steps_by_single_frames_while_the_learner_runs(view, server, live):
+    viewer = view(overlay="flow")
+    page = viewer.page
     viewer.wait_frames(6)
-    viewer.page.keyboard.press("Space")
-    expect(viewer.button("Play")).to_be_visible()
+    page.keyboard.press("Space")
+    expect(page.locator("#topbar .badge")).to_have_text("View paused")
     held = viewer.seq()
 
-    server.wait_running("demo", frames=5)
+    server.wait_running("street", frames=20)
     assert viewer.seq() == held
-    viewer.page.keyboard.press("ArrowLeft")
-    viewer.wait(lambda: viewer.seq() < held, "a step back")
-    viewer.page.keyboard.press("l")
-    viewer.wait(lambda: viewer.seq() > held + 5, "the present")
+    for key, offset in [("ArrowRight", 1), ("ArrowRight", 2), ("Shift+ArrowRight", 12), ("ArrowLeft", 11)]:
+        page.keyboard.press(key)
+        viewer.wait_drawn("flow", held + offset)
+    page.keyboard.press("l")
+    viewer.wait(lambda: viewer.seq() > held + 19, "the present")
+    expect(page.locator("#topbar .badge")).to_contain_text("Live")
+
+
+def test_play_replays_every_frame_and_the_scale_does_not_depend_on_the_way_there(view, paused):
+    viewer = view(overlay="flow").wait_drawn("flow", paused["seq"])
+    direct = viewer.pixels(), viewer.texts(".legend")
+    viewer.page.get_by_role("slider", name="Frame").fill("-6")
+    viewer.wait_drawn("flow", paused["seq"] - 6).canvas.evaluate("""(canvas) => {
+        window.seen = new Set();
+        new MutationObserver(() => seen.add(Number(canvas.dataset.seq))).observe(canvas, { attributes: true });
+    }""")
+
+    viewer.button("Play").click()
+
+    viewer.wait_drawn("flow", paused["seq"])
+    assert viewer.evaluate("[...seen]")[-6:] == list(range(paused["seq"] - 5, paused["seq"] + 1))
+    assert np.array_equal(viewer.pixels(), direct[0])
+    assert viewer.texts(".legend") == direct[1]
+
+
+def test_arrow_keys_step_after_a_click_on_the_list_or_the_picture(view, paused):
+    viewer = view(overlay="flow").wait_drawn("flow", paused["seq"])
+    keyboard = viewer.page.keyboard
+
+    viewer.choose("Video")
+    keyboard.press("ArrowLeft")
+    viewer.wait_drawn("video", paused["seq"] - 1)
+
+    viewer.drag(viewer.spot(30, 30, paused["size"]))
+    keyboard.type("cup")
+    keyboard.press("Escape")
+    expect(viewer.page.locator("dialog")).to_have_count(0)
+    keyboard.press("ArrowLeft")
+    viewer.wait_drawn("video", paused["seq"] - 2)
 
 
 def test_curves_and_rates_follow_the_learner(view, server, learning):
-    viewer = view()
+    viewer = view(overlay="video")
     page = viewer.page
     for line in page.locator("#learning .chart :is(.ours, .baseline)").all():
         expect(line).to_have_attribute("d", re.compile("L.*L"))
@@ -57,41 +100,10 @@ def test_curves_and_rates_follow_the_learner(view, server, learning):
     for unit in ("ms latency", "dropped", "Mbit/s"):
         expect(page.locator(".rates div", has_text=unit)).to_have_text(re.compile(r"^\d"))
 
-    server.change("demo", paused=True)
-    status = server.call("POST", "demo/step").json()
+    server.change("street", paused=True)
+    status = server.call("POST", "street/step").json()
     expect(page.locator("#learning header")).to_contain_text(f"{status['steps']:,} frames learned")
     expect(page.locator(".keys")).to_contain_text(f"Copying {status['health']['copy_psnr']:.1f} dB")
     page.get_by_text("Every number").click()
     for name in status["health"] | status["losses"]:
         expect(page.locator("#learning dt").get_by_text(name, exact=True)).to_be_visible()
-
-
-def test_a_picture_and_the_exact_arrays_can_be_saved(view, server, paused):
-    viewer = view().wait_drawn("flow", paused["seq"])
-
-    def save(choice):
-        viewer.button("Save").click()
-        return viewer.download(viewer.page.get_by_role("button", name=re.compile(f"^{choice}")).click)
-
-    picture = save("Picture")
-    assert picture.suggested_filename == f"demo-flow-{paused['seq']}.png"
-    assert np.array_equal(cv2.imread(str(picture.path()), cv2.IMREAD_COLOR_RGB), viewer.pixels())
-
-    arrays = safetensors.numpy.load_file(save("Arrays").path())
-    assert np.array_equal(arrays["flow"], server.snapshot("demo", "flow")["flow"])
-    assert "features" not in arrays
-    assert CATALOGUE.keys() <= safetensors.numpy.load_file(save("Every array").path()).keys()
-
-
-def test_a_clip_can_be_recorded(view, live):
-    viewer = view().wait_drawn("flow")
-    viewer.page.keyboard.press("r")
-    for _ in range(12):
-        viewer.wait_frames(1)
-
-    clip = viewer.download(viewer.button("Stop recording").click)
-
-    with av.open(clip.path()) as container:
-        frames = [frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)]
-    assert frames[0].std() > 3
-    assert not np.array_equal(frames[0], frames[-1])

@@ -28,7 +28,7 @@ function write(state) {
 /** The token in the address that `ownflow serve` prints, if any. It is taken out of the address at once. */
 function takeToken() {
   const given = fragment();
-  const token = given.get("token");
+  const token = new URLSearchParams(location.hash.slice(1).replaceAll("+", "%2B")).get("token"); // Not a space.
   given.delete("token");
   if (token !== null) history.replaceState(null, "", `#${given}`);
   return token;

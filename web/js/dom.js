@@ -36,6 +36,16 @@ export function setText(node, text) {
   if (node.textContent !== text) node.textContent = text;
 }
 
+/** Like `refill` with what `make(value)` gives, but only when the JSON of `value` has changed. */
+export function refiller(node, make) {
+  let last;
+  return (value) => {
+    const text = JSON.stringify([value]);
+    if (text !== last) refill(node, make(value));
+    last = text;
+  };
+}
+
 /** Wraps `work` so that any number of calls run it once, before the next paint. */
 export function oncePerPaint(work) {
   let due = false;

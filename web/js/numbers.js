@@ -17,6 +17,8 @@ export const perSecond = (rate) => fixed(rate, rate > 0 && rate < 9.95 ? 1 : 0);
 
 export const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
 
+export const quoted = (names) => new Intl.ListFormat("en-GB").format(names.map((name) => `“${name}”`));
+
 /** Three significant digits, for values of any size. */
 export function brief(value) {
   if (!Number.isFinite(value)) return "–";

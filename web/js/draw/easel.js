@@ -2,6 +2,7 @@
 
 import { clamp } from "../numbers.js";
 
+export const FONT = "Inter, system-ui, sans-serif";
 const MOST_PIXELS_ACROSS = 1920;
 
 export class Easel {
@@ -60,11 +61,12 @@ export class Easel {
   }
 
   /** A name tag whose bottom edge lies at y. `anchor` is the share of its width that lies left of x. */
-  tag(text, x, y, { colour = null, anchor = 0.5 } = {}) {
-    const { pen, unit } = this;
+  tag(text, x, y, { colour = null, anchor = 0.5, scale = 1 } = {}) {
+    const { pen } = this;
+    const unit = this.unit * scale;
     pen.save();
     pen.scale(unit, unit);
-    pen.font = `600 12px Inter, system-ui, sans-serif`;
+    pen.font = `600 12px ${FONT}`;
     const indent = colour ? 21 : 8;
     const [width, height] = [pen.measureText(text).width + indent + 8, 22];
     const left = clamp(x / unit - anchor * width, 4, this.width / unit - width - 4);
@@ -85,10 +87,10 @@ export class Easel {
     pen.restore();
   }
 
-  ring({ x, y }) {
+  ring({ x, y }, colour = "#fff") {
     const path = new Path2D();
     path.arc(x, y, 7 * this.unit, 0, 2 * Math.PI);
-    this.stroke(path, "#fff", 2);
+    this.stroke(path, colour, 2);
   }
 
   /** The point of the frame under a pointer event, or null before there is a picture. */

@@ -62,3 +62,12 @@ function outlineOf(steps, across) {
 export function outlinesOf(labels) {
   return new Map([...bordersOf(labels)].map(([label, steps]) => [label, outlineOf(steps, labels.width + 1)]));
 }
+
+/** Darkens the picture but for what lies in these outlines. */
+export function spotlight({ pen, width, height }, outlines, shade) {
+  if (!outlines.length) return;
+  const rest = new Path2D(`M0 0H${width}V${height}H0Z`);
+  for (const { path } of outlines) rest.addPath(path);
+  pen.fillStyle = `rgb(10 12 18 / ${shade})`;
+  pen.fill(rest, "evenodd");
+}

@@ -16,6 +16,13 @@ export const bytesOf = (colour) => [1, 3, 5].map((at) => Number.parseInt(colour.
 export const featureAxis = (channel) =>
   palettes.featureAxes[channel % palettes.featureAxes.length].map((share) => share * palettes.featureGain);
 
+/** The colour of a feature vector, as bytes. The shader FEATURES does the same for every pixel. */
+export function featureColour(vector) {
+  const length = Math.hypot(...vector) || 1;
+  const along = (primary) => vector.reduce((sum, value, channel) => sum + value * featureAxis(channel)[primary], 0);
+  return [0, 1, 2].map((primary) => 127.5 * (1 + Math.tanh(along(primary) / length)));
+}
+
 export const rampCss = (stops, angle = 90) => `linear-gradient(${angle}deg, ${stops})`;
 
 export const heatCss = (share) => HEAT[Math.round(Math.min(share, 1) * (HEAT.length - 1))];

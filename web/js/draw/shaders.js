@@ -88,12 +88,21 @@ vec4 overlay(vec2 p) {
   return glow(most);
 }`);
 
-export const MIXTURE = fragment(`
+export const SHORTFALL = fragment(`
+vec4 overlay(vec2 p) {
+  return glow(1.0 - value(p, 0));
+}`);
+
+/** The colour of the strongest channel alone, since a blend would be a colour that the legend lacks. */
+export const STRONGEST = fragment(`
 uniform vec4 tints[16];
 vec4 overlay(vec2 p) {
-  vec4 sum = vec4(0.0);
-  for (int plane = 0; plane < planes; plane++) sum += value(p, plane) * tints[plane];
-  return vec4(sum.rgb / max(sum.a, 1e-3), min(sum.a, 1.0));
+  vec4 most = vec4(0.0);
+  for (int plane = 0; plane < planes; plane++) {
+    float share = value(p, plane) * tints[plane].a;
+    if (share > most.a) most = vec4(tints[plane].rgb, share);
+  }
+  return vec4(most.rgb, smoothstep(0.1, 0.5, most.a));
 }`);
 
 export const DIFFERENCE = fragment(`

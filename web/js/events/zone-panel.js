@@ -6,7 +6,7 @@ import { mayControl, statusOf, Tool } from "../state.js";
 import { attempt, confirmed } from "../ui/dialogs.js";
 import { button, iconButton, segmented } from "../ui/widgets.js";
 import { countsChart } from "./counts-chart.js";
-import { askAboutZone, changeZones, followZones, isLine, spanOf, SPANS } from "./zones.js";
+import { askAboutZone, changeZones, followZones, isLine, SPANS } from "./zones.js";
 
 const INVITATION = "Draw a line to count what crosses it, or an area to be told what enters.";
 
@@ -61,7 +61,7 @@ export function mountZones(node, { store }) {
     return el(
       "div.row.between",
       {},
-      segmented("Counted over", choices, spanOf(store.state), (span) => store.set({ span })),
+      segmented("Counted over", choices, store.state.span, (span) => store.set({ span })),
       el("a", { href: `api/v1/${streamPath(stream, `/counts.csv?${period}`)}`, download: true }, "CSV"),
     );
   }

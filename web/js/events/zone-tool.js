@@ -54,7 +54,7 @@ export class ZoneTool {
   }
 
   draw(point) {
-    const { zones = [], counts, tool, sketch, naming } = this.#store.state;
+    const { zones, counts, tool, sketch, naming } = this.#store.state;
     for (const zone of zones) {
       this.#outline(zone.points);
       if (isLine(zone)) this.#labelLine(zone, counts?.lines[zone.name]);

@@ -1,8 +1,8 @@
 /** The chosen stream's zones and counts: reading them, and changing them. */
 
 import { el } from "../dom.js";
-import { ask, streamPath } from "../net/api.js";
-import { mayReceive, statusOf, thingsOf, Tool, View } from "../state.js";
+import { ask, PATIENCE_MS, query, streamPath } from "../net/api.js";
+import { panelStream, thingsOf, Tool } from "../state.js";
 import { openDialog } from "../ui/dialogs.js";
 import { form, labelled } from "../ui/widgets.js";
 
@@ -22,19 +22,16 @@ export const SPANS = {
   week: { name: "Week", since: () => midnight(6), step: 3 * 3600, periods: 56 },
 };
 
-export const spanOf = (state) => state.span ?? "hour";
-
 export const isLine = ({ points }) => points.length === 2;
 
-const wanted = (state) => (mayReceive(state) && state.view === View.SINGLE && statusOf(state) ? state.stream : null);
-
 async function refresh(store) {
-  const [stream, span] = [wanted(store.state), spanOf(store.state)];
+  const [stream, span] = [panelStream(store.state), store.state.span];
   if (stream === null) return;
-  const zones = await ask("GET", streamPath(stream, "/zones"));
+  const get = (path) => ask("GET", streamPath(stream, path), undefined, AbortSignal.timeout(PATIENCE_MS));
+  const zones = await get("/zones");
   const period = { since: SPANS[span].since(), step: SPANS[span].step };
-  const counts = zones.length ? await ask("GET", streamPath(stream, `/counts?${new URLSearchParams(period)}`)) : null;
-  if (stream === store.state.stream && span === spanOf(store.state)) {
+  const counts = zones.length ? await get(`/counts${query(period)}`) : null;
+  if (stream === store.state.stream && span === store.state.span) {
     store.set({ zones, counts: counts && { ...counts, ...period, span } });
   }
 }
@@ -43,14 +40,14 @@ export function followZones(store) {
   const look = () => refresh(store).catch(() => {}); // The viewer already says when the server is away.
   let polls = 0;
   async function poll() {
-    if (store.state.zones?.length || ++polls % IDLE_POLLS === 0) await look();
+    if (store.state.zones.length || ++polls % IDLE_POLLS === 0) await look();
     setTimeout(poll, POLL_MS);
   }
   store.watch(
     (state) => state.stream,
     () => store.set({ zones: [], counts: null }),
   );
-  store.watch((state) => [wanted(state), spanOf(state)], look);
+  store.watch((state) => [panelStream(state), state.span], look);
   poll();
 }
 
@@ -63,7 +60,7 @@ export async function changeZones(store, stream, change) {
 
 /** Asks for the name of a zone that was just drawn, or, with its name, changes what a stored one counts. */
 export function askAboutZone(store, zone) {
-  const { stream, zones = [] } = store.state;
+  const { stream, zones } = store.state;
   const shape = isLine(zone) ? "line" : "area";
   let number = 1;
   const suggested = () => `${shape} ${number}`;

@@ -59,15 +59,27 @@ class Field {
     for (let index = start; index < start + this.height * this.width; index++) peak = Math.max(peak, this.codes[index]);
     return (peak - this.zero) * this.step;
   }
-
-  close() {}
 }
 
-export async function unpack(bytes) {
-  const view = new DataView(bytes.buffer, bytes.byteOffset, HEADER_BYTES);
+const bitmapOf = (blob) => createImageBitmap(blob, { colorSpaceConversion: "none" });
+
+/** In `instances`, the code k stands for the track `ids[k - 1]`. */
+export async function unpack(bytes, name) {
+  const view = new DataView(bytes.buffer, bytes.byteOffset);
   if (view.getUint8(0) !== VERSION) throw new Error("The server was updated. Reload this page.");
   const [planes, width, height, cell] = [2, 4, 6, 8].map((offset) => view.getUint16(offset, true));
   const header = { zero: view.getUint8(1), step: view.getFloat32(10, true), planes, width, height, cell };
-  const bitmap = await createImageBitmap(new Blob([bytes.subarray(HEADER_BYTES)]), { colorSpaceConversion: "none" });
+  let start = HEADER_BYTES;
+  if (name === "instances") {
+    header.ids = range(view.getUint16(start, true)).map((index) => view.getUint32(start + 2 + 4 * index, true));
+    start += 2 + 4 * header.ids.length;
+  }
+  const bitmap = await bitmapOf(new Blob([bytes.subarray(start)]));
   return planes ? new Field(header, bitmap) : new Picture(bitmap);
+}
+
+/** A grey PNG of the frame's size, as a field. */
+export async function readMask(png) {
+  const bitmap = await bitmapOf(png);
+  return new Field({ zero: 0, step: 1, planes: 1, width: bitmap.width, height: bitmap.height, cell: 1 }, bitmap);
 }

@@ -1,5 +1,9 @@
 /** The REST API. Addresses are relative to the page, so the viewer also works behind a proxy's path. */
 
+import { refusalText } from "./wording.js";
+
+export const PATIENCE_MS = 8000;
+
 export class ApiError extends Error {
   /** `status` is the HTTP status, or 0 when no answer came. */
   constructor(message, status) {
@@ -8,7 +12,11 @@ export class ApiError extends Error {
   }
 }
 
+const unanswered = () => new ApiError("The server did not answer. Check the connection, then try again.", 0);
+
 export const streamPath = (name, rest = "") => `streams/${encodeURIComponent(name)}${rest}`;
+
+export const query = (values) => `?${new URLSearchParams(values)}`;
 
 const addressOf = (path) => new URL(`api/v1/${path}`, document.baseURI);
 
@@ -18,20 +26,32 @@ export function openSocket(path) {
   return socket;
 }
 
-/** Sends a Blob as it is and any other body as JSON. Throws an ApiError that is fit to show. */
+/** Sends `body` as JSON. Throws an ApiError that is fit to show. */
 export async function send(method, path, body, signal) {
-  const json = body !== undefined && !(body instanceof Blob);
-  const headers = body ? { "Content-Type": json ? "application/json" : "application/octet-stream" } : {};
-  const options = { method, headers, signal, cache: "no-store", body: json ? JSON.stringify(body) : body };
+  const headers = body ? { "Content-Type": "application/json" } : {};
+  const options = { method, headers, signal, cache: "no-store", body: JSON.stringify(body) };
   const response = await fetch(addressOf(path), options).catch(() => {
-    throw new ApiError("The server did not answer.", 0);
+    throw unanswered();
   });
   if (response.ok) return response;
-  const problem = await response.json().catch(() => null);
-  throw new ApiError(problem?.detail ?? `The server answered with status ${response.status}.`, response.status);
+  throw new ApiError(refusalText(await response.json().catch(() => null), response.status), response.status);
 }
 
 export async function ask(method, path, body, signal) {
   const response = await send(method, path, body, signal);
   return response.status === 204 ? null : response.json();
+}
+
+/** Puts a file, and tells `onProgress` the share that has gone, which `fetch` cannot. */
+export function upload(path, file, onProgress) {
+  const { promise, resolve, reject } = Promise.withResolvers();
+  const request = Object.assign(new XMLHttpRequest(), { responseType: "json" });
+  request.open("PUT", addressOf(path));
+  request.setRequestHeader("Content-Type", "application/octet-stream");
+  request.upload.onprogress = ({ loaded, total }) => onProgress(loaded / total);
+  request.onerror = () => reject(unanswered());
+  request.onload = ({ target: { status, response } }) =>
+    status < 300 ? resolve(response) : reject(new ApiError(refusalText(response, status), status));
+  request.send(file);
+  return promise;
 }

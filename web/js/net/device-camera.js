@@ -1,20 +1,27 @@
 /** Feeds this device's camera to a `browser` stream, as JPEG frames. */
 
 import { Link } from "../state.js";
-import { openSocket, streamPath } from "./api.js";
+import { openSocket, query, streamPath } from "./api.js";
 
 const LONGEST_SIDE = 640;
 const MOST_UNANSWERED = 2;
 const RETRY_MS = 1000;
+const SILENCE_MS = 5000;
+const TAKEN = 4409;
 
 const NEEDS_HTTPS =
   "Browsers offer their camera only to pages on HTTPS or on localhost. " +
   "Serve ownflow with a TLS certificate, or reach it as localhost through an SSH tunnel.";
 const PROBLEMS = {
-  NotAllowedError: "The browser may not use the camera. Allow it in this site's settings, then try again.",
+  NotAllowedError:
+    "The browser may not use the camera. Allow it in this site's settings, then try again." +
+    (window === top ? "" : ' The frame around this page needs allow="camera".'),
   NotFoundError: "This device has no camera.",
   NotReadableError: "The camera is busy. Close the program that uses it, then try again.",
 };
+
+/** By this the server knows the device again, and lets it replace a connection that has died. */
+const sender = () => (localStorage["ownflow.sender"] ??= crypto.randomUUID());
 
 export class DeviceCamera {
   #store;
@@ -22,7 +29,7 @@ export class DeviceCamera {
   #media = null;
   #socket = null;
   #unanswered = 0;
-  #retry;
+  #timer;
 
   constructor(store, onProblem) {
     this.#store = store;
@@ -32,6 +39,11 @@ export class DeviceCamera {
         sharing !== null && (link === Link.SIGNED_OUT || !streams.some(({ name }) => name === sharing)),
       (gone) => gone && this.stop(),
     );
+  }
+
+  /** The stream that this device last fed. */
+  get own() {
+    return localStorage["ownflow.stream"];
   }
 
   /** Opens the camera first, and only then calls `prepare` for the stream's name, so a refusal adds nothing. */
@@ -49,6 +61,7 @@ export class DeviceCamera {
       const name = await prepare();
       await this.#film(media);
       this.#connect(name);
+      localStorage["ownflow.stream"] = name;
       this.#store.set({ sharing: name });
       return name;
     } catch (error) {
@@ -58,11 +71,9 @@ export class DeviceCamera {
   }
 
   stop() {
-    clearTimeout(this.#retry);
     for (const track of this.#media?.getTracks() ?? []) track.stop();
-    const socket = this.#socket;
-    this.#media = this.#socket = null;
-    socket?.close();
+    this.#media = null;
+    this.#hangUp();
     this.#store.set({ sharing: null });
   }
 
@@ -71,16 +82,39 @@ export class DeviceCamera {
     this.#onProblem(message);
   }
 
+  #hangUp() {
+    clearTimeout(this.#timer);
+    if (this.#socket) Object.assign(this.#socket, { onmessage: null, onclose: null }).close();
+    this.#socket = null;
+  }
+
   #connect(name) {
-    const socket = openSocket(streamPath(name, "/camera"));
-    this.#socket = socket;
-    this.#unanswered = 0;
-    socket.onmessage = () => (this.#unanswered -= 1);
-    socket.onclose = ({ code, reason }) => {
-      if (socket !== this.#socket) return;
-      if (code >= 4000) this.#fail(reason || "The server refused this camera.");
-      else this.#retry = setTimeout(() => this.#connect(name), RETRY_MS);
+    const reconnectIn = (delay) => {
+      clearTimeout(this.#timer);
+      this.#timer = setTimeout(() => this.#connect(name), delay);
     };
+    // A phone that changes network is not told that its connection is dead. The answers just stop.
+    const watch = () => {
+      clearTimeout(this.#timer);
+      this.#timer = setTimeout(() => (this.#isWaiting() ? reconnectIn(0) : watch()), SILENCE_MS);
+    };
+    this.#hangUp();
+    this.#unanswered = 0;
+    this.#socket = openSocket(streamPath(name, `/camera${query({ sender: sender() })}`));
+    this.#socket.onmessage = () => {
+      this.#unanswered -= 1;
+      watch();
+    };
+    this.#socket.onclose = ({ code, reason }) => {
+      if (code === TAKEN) this.#fail(`Another tab or device is sharing its camera as “${name}”.`);
+      else if (code >= 4000) this.#fail(reason || "The server refused this camera.");
+      else reconnectIn(RETRY_MS);
+    };
+    watch();
+  }
+
+  #isWaiting() {
+    return this.#unanswered > 0 || this.#socket.readyState !== WebSocket.OPEN;
   }
 
   async #film(media) {

@@ -1,11 +1,27 @@
 /** Keeps the store in step with the server, and carries out what the user asks of it. */
 
-import { Link, View } from "../state.js";
-import { ask, streamPath } from "./api.js";
+import { Link, UNTAUGHT, View } from "../state.js";
+import { ask, PATIENCE_MS, query, send, streamPath, upload } from "./api.js";
+import { readTensors } from "./safetensors.js";
 
 const POLL_MS = 500;
 const RETRY_MS = 1000;
-const PATIENCE_MS = 8000;
+
+const NO_COOKIE =
+  "The token is right, but this browser did not keep the sign-in. Allow cookies for this site. " +
+  "In a frame of another site, ownflow must be served over HTTPS.";
+const STILL_SIGNED_IN = "You are still signed in, because the server did not confirm it. Try again.";
+
+const linkAfter = (error) =>
+  ({ 401: { link: Link.SIGNED_OUT }, 403: { link: Link.REFUSED, refusal: error.message } })[error.status] ?? {
+    link: Link.OFFLINE,
+  };
+
+/** The chosen stream, unless there is none or it has just been removed. A wrong link keeps its name, to be told so. */
+function choiceAmong(streams, { stream, streams: before }) {
+  const lists = (statuses) => statuses.some(({ name }) => name === stream);
+  return stream === null || (lists(before) && !lists(streams)) ? (streams[0]?.name ?? null) : stream;
+}
 
 export class Server {
   #store;
@@ -23,12 +39,11 @@ export class Server {
 
   async refresh() {
     const turn = ++this.#turns;
-    const changes = await this.#look().catch((error) => ({
-      link: error.status === 401 ? Link.SIGNED_OUT : Link.OFFLINE,
-    }));
+    const changes = await this.#look().catch(linkAfter);
     if (turn < this.#shownTurn) return; // A slow answer must not undo what a later one showed.
     this.#shownTurn = turn;
-    this.#store.set({ ...changes, stream: this.#store.state.stream ?? changes.streams?.[0]?.name ?? null });
+    const { state } = this.#store;
+    this.#store.set({ ...changes, stream: choiceAmong(changes.streams ?? state.streams, state) });
   }
 
   async #look() {
@@ -44,13 +59,13 @@ export class Server {
   async #lookAtStream(streams, get) {
     const { stream, catalogue, view } = this.#store.state;
     const status = stream === null ? streams[0] : streams.find(({ name }) => name === stream);
-    if (!status?.size) return { clicks: [] };
+    if (!status?.size) return { lessons: UNTAUGHT };
     const details = {};
     if (!catalogue) {
       const specs = await get(streamPath(status.name, "/fields"));
       details.catalogue = Object.fromEntries(specs.map((spec) => [spec.name, spec]));
     }
-    if (view === View.SINGLE) details.clicks = (await get(streamPath(status.name, "/labels"))).clicks;
+    if (view === View.SINGLE) details.lessons = await get(streamPath(status.name, "/labels"));
     return details;
   }
 
@@ -65,26 +80,44 @@ export class Server {
   }
 
   async signIn(token) {
-    await ask("POST", "session", { token });
+    const session = await ask("POST", "session", { token });
     this.#store.set({ link: Link.CONNECTING });
     await this.refresh();
+    if (this.#store.state.link === Link.SIGNED_OUT) throw new Error(NO_COOKIE);
+    return session;
   }
 
   async signOut() {
+    await ask("DELETE", "session", undefined, AbortSignal.timeout(PATIENCE_MS)).catch(({ status }) => {
+      if (status !== 401) throw new Error(STILL_SIGNED_IN);
+    });
     this.#shownTurn = ++this.#turns;
-    this.#store.set({ link: Link.SIGNED_OUT, streams: [], clicks: [] });
-    await ask("DELETE", "session");
+    this.#store.set({ link: Link.SIGNED_OUT, streams: [], lessons: UNTAUGHT });
   }
 
   addStream = (stream) => this.#change("POST", "streams", stream);
+  editStream = (name, changes) => this.#change("PATCH", streamPath(name), changes);
   removeStream = (name) => this.#change("DELETE", streamPath(name));
-  adjust = (changes) => this.#change("PATCH", this.#here(), changes);
+  adjust = (changes) => this.editStream(this.#store.state.stream, changes);
+  retry = () => this.#change("POST", this.#here("/retry"));
   step = () => this.#change("POST", this.#here("/step"));
-  reset = (pretrained) => this.#change("POST", this.#here(`/reset?pretrained=${pretrained}`));
-  restore = (file) => this.#change("PUT", this.#here("/checkpoint"), file);
+
+  reset = (options) => this.#change("POST", this.#here(`/reset${query(options)}`));
+  restore = (file, options, onProgress) => upload(this.#here(`/checkpoint${query(options)}`), file, onProgress);
+  revert = () => this.#change("POST", this.#here("/revert"));
+
   teach = (click) => this.#change("POST", this.#here("/labels"), click);
-  undo = () => this.#change("POST", this.#here("/labels/undo"));
-  forget = (label) => this.#change("DELETE", this.#here(`/labels?${new URLSearchParams({ label })}`));
-  hold = (seq) => ask("POST", this.#here("/hold"), { seq });
-  probe = (x, y) => ask("GET", this.#here(`/probe?${new URLSearchParams({ x, y })}`));
+  outline = async (click) => (await send("POST", this.#here("/outline"), click)).blob();
+  forget = (label) => this.#change("DELETE", this.#here(`/labels${query({ label })}`));
+  /** The server refuses unless `expect` names what it would take back, so two tabs cannot undo twice. */
+  undo = (expect) => this.#change("POST", this.#here(`/labels/undo${query({ expect })}`));
+  redo = (expect) => this.#change("POST", this.#here(`/labels/redo${query({ expect })}`));
+
+  timeline = (first, last) => ask("GET", this.#here(`/timeline${query({ first, last })}`));
+  probe = (x, y, seq) => ask("GET", this.#here(`/probe${query({ x, y, seq })}`));
+
+  snapshot = async (seq, fields, signal) => {
+    const response = await send("GET", this.#here(`/snapshot${query({ seq, fields })}`), undefined, signal);
+    return readTensors(await response.arrayBuffer());
+  };
 }

@@ -1,13 +1,13 @@
-import { el, setText } from "../dom.js";
-import { featureAxis, HEAT, rampCss, SIGNED } from "../draw/palette.js";
+import { featureAxis, featureColour, HEAT, rampCss, SIGNED } from "../draw/palette.js";
 import { ALIKE, CHANNEL, FEATURES } from "../draw/shaders.js";
 import { fixed, range, signed } from "../numbers.js";
-import { rampLegend } from "./legends.js";
 import { channelCount, groupField, groupOption, numbered } from "./options.js";
 
 const SAMPLE_COLOURS = ["#4fd1c5", "#7f8cf5", "#e879b9", "#f3c969"];
 const LEAST_LIKENESS = 0.4;
 const VALUES_SHOWN = 4;
+const COLOURS_SHOWN = 6;
+const SAMPLES_ACROSS = 16;
 
 const group = groupOption("features", "Main");
 const keys = (settings) => [groupField("features", settings.group)];
@@ -18,8 +18,29 @@ function summary(vector) {
   return [[`${vector.length} channels`, `${shown.join("  ")} …`]];
 }
 
+/** The picture's commonest colours, each with the share of the picture that is near it. */
+function commonColours(field) {
+  const at = (index, cells) => ((index + 0.5) * cells * field.cell) / SAMPLES_ACROSS;
+  const samples = range(SAMPLES_ACROSS).flatMap((row) =>
+    range(SAMPLES_ACROSS).map((column) =>
+      featureColour(field.at({ x: at(column, field.width), y: at(row, field.height) })),
+    ),
+  );
+  const groups = Map.groupBy(samples, (colour) => `${colour.map((byte) => byte >> 6)}`).values();
+  const mean = (colours, primary) =>
+    Math.round(colours.reduce((sum, colour) => sum + colour[primary], 0) / colours.length);
+  return [...groups]
+    .sort((a, b) => b.length - a.length)
+    .slice(0, COLOURS_SHOWN)
+    .map((colours) => [
+      `rgb(${range(3).map((primary) => mean(colours, primary))})`,
+      `${Math.ceil((100 * colours.length) / samples.length)}%`,
+    ]);
+}
+
 export const features = {
   id: "features",
+  key: "2",
   title: "Features",
   hint: "How it tells things apart",
   swatch: rampCss(SAMPLE_COLOURS, 135),
@@ -45,17 +66,10 @@ export const features = {
     else easel.shade(CHANNEL, { field, strength, ramp: SIGNED, channel: Number(channel), peak: peakOf(field) });
   },
 
-  legend({ settings }) {
-    if (settings.channel === "all") return { node: rampLegend(SAMPLE_COLOURS, "Near colours: alike", "Far: unlike") };
-    const [low, high] = [el("b"), el("b")];
-    return {
-      node: rampLegend(SIGNED, low, high),
-      update({ inputs: [field] }) {
-        setText(low, signed(-peakOf(field), 1));
-        setText(high, signed(peakOf(field), 1));
-      },
-    };
-  },
+  legend: ({ inputs: [field], settings: { channel } }) =>
+    channel === "all"
+      ? { swatches: commonColours(field), note: "Its commonest colours. Near ones are alike" }
+      : { ramp: SIGNED, ends: [signed(-peakOf(field), 1), signed(peakOf(field), 1)] },
 
   read({ inputs: [field], settings: { channel }, point }) {
     const vector = field.at(point);
@@ -65,22 +79,24 @@ export const features = {
 
 export const alike = {
   id: "alike",
+  key: "3",
   title: "Look-alikes",
   hint: "Point, and see what matches",
   swatch: `radial-gradient(circle at 30% 35%, ${HEAT[8]} 12%, #0000 30%),
     radial-gradient(circle at 70% 68%, ${HEAT[6]} 12%, ${HEAT[1]} 36%)`,
-  options: [group],
+  options: [group, ...["x", "y"].map((key) => ({ key, initial: 50, applies: () => false }))],
+  spotted: true,
   keys,
-  sentence: () => "Point at anything, and whatever looks the same to the learner glows.",
+  sentence: () => "Point at anything, and whatever looks the same to the learner glows. Click to keep that spot.",
 
-  paint({ easel, inputs: [field], point, strength }) {
-    const spot = point ?? { x: easel.width / 2, y: easel.height / 2 };
+  paint({ easel, inputs: [field], settings: { x, y }, point, strength }) {
+    const spot = point ?? { x: (x * easel.width) / 100, y: (y * easel.height) / 100 };
     const vector = field.at(spot);
     const length = Math.hypot(...vector) || 1;
     easel.shade(ALIKE, { field, strength, least: LEAST_LIKENESS, chosen: vector.map((value) => value / length) });
     easel.ring(spot);
   },
 
-  legend: () => ({ node: rampLegend(HEAT, `Unlike (cosine ${LEAST_LIKENESS})`, "The same (1)") }),
+  legend: () => ({ ramp: HEAT, ends: [`Unlike (cosine ${LEAST_LIKENESS})`, "The same (1)"] }),
   read: ({ inputs: [field], point }) => summary(field.at(point)),
 };

@@ -1,4 +1,3 @@
-import { el, setText } from "../dom.js";
 import { drawArrows } from "../draw/arrows.js";
 import { WHEEL, WHEEL_CSS } from "../draw/palette.js";
 import { FLOW } from "../draw/shaders.js";
@@ -22,21 +21,18 @@ function briskSpeed(flow) {
   return counts.findLastIndex((count) => (faster += count) > samples / 100) * flow.step;
 }
 
-// One scale serves all groups, so that they can be compared. It glides, so that colours do not flicker.
-const gliding = { shot: null, speed: null };
-
-function fullSpeed(settings, shot, flow) {
+/** The automatic scale comes from this frame's pixel flow alone: it is the same for all groups, and on every visit. */
+function fullSpeed({ settings, inputs }) {
   if (settings.scale !== "auto") return Number(settings.scale);
-  if (gliding.shot !== shot) {
-    const target = Math.max(briskSpeed(flow), LEAST_FULL_SPEED * flow.width * flow.cell);
-    const speed = gliding.speed ?? target;
-    Object.assign(gliding, { shot, speed: speed + (target > speed ? 0.15 : 0.03) * (target - speed) });
-  }
-  return gliding.speed;
+  const pixels = inputs.at(-1);
+  const speed = Math.max(briskSpeed(pixels), LEAST_FULL_SPEED * pixels.width * pixels.cell);
+  const octave = 2 ** Math.floor(Math.log2(speed));
+  return octave * (speed <= 1.5 * octave ? 1.5 : 2); // In steps, so that it does not flicker.
 }
 
 export const flow = {
   id: "flow",
+  key: "1",
   title: "Motion",
   hint: "What moves, and which way",
   swatch: WHEEL_CSS,
@@ -57,28 +53,20 @@ export const flow = {
       choices: () => [["auto", "Auto"], ...["0.5", "1", "2", "4", "8", "16", "32"].map((px) => [px, `${px} px`])],
     },
   ],
-  keys: ({ group }) => [groupField("flow", group)],
+  keys: ({ group, scale }) => [groupField("flow", group), ...(scale === "auto" ? ["flow"] : [])],
   sentence: ({ group }) =>
     group === "all"
       ? "Whatever moves lights up: the colour tells which way it goes, and the stronger it is, the faster."
       : `How the patterns of feature group ${group} travel, which can differ from how the pixels seem to move.`,
 
-  paint({ easel, inputs: [field], shot, settings, strength }) {
-    const speed = fullSpeed(settings, shot, field);
+  paint({ easel, inputs, settings, strength }) {
+    const [[field], speed] = [inputs, fullSpeed({ settings, inputs })];
     if (settings.style === "arrows") easel.show();
     else easel.shade(FLOW, { field, ramp: WHEEL, fullSpeed: speed, strength });
     if (settings.style !== "colour") drawArrows(easel, field, speed, strength);
   },
 
-  legend({ settings }) {
-    const rim = el("b");
-    const arrows = ["→", "↓", "←", "↑"].map((arrow) => el("span", {}, arrow));
-    const wheel = el("div.wheel", { style: { background: WHEEL_CSS }, "aria-hidden": "true" }, arrows);
-    return {
-      node: el("div.wheel-legend", {}, wheel, el("p", {}, "Centre: still", el("br"), "Rim: ", rim, " px a frame")),
-      update: ({ inputs: [field], shot }) => setText(rim, fixed(fullSpeed(settings, shot, field), 1)),
-    };
-  },
+  legend: (scene) => ({ wheel: true, note: `Centre: still\nRim: ${fullSpeed(scene)} px a frame` }),
 
   read({ inputs: [field], point }) {
     const [vx, vy] = field.at(point);

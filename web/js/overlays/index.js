@@ -1,16 +1,24 @@
 /**
  * All overlays. Each is an object with:
  *
- * - `id`, `title`, `hint` and `swatch` (a CSS background), for the list;
+ * - `id`, `key` (on the keyboard), `title`, `hint` and `swatch` (a CSS background), for the list;
  * - `options`, which give its `settings` (see options.js);
  * - `keys(settings)`: the fields that it needs, which arrive decoded as a scene's `inputs`;
- * - `sentence(settings)`: what it shows, in plain words;
- * - `paint(scene)`, `read(scene)` for the values at `scene.point`, and `legend(…)` → `{ node, update(scene) }`;
- * - optionally `remark(scene)`, which says why the picture is empty; `dragged`, the slider that a drag across the
- *   picture moves; and `opaque(settings)`, true when the strength has no effect.
+ * - `sentence(settings, catalogue)`: what it shows, in plain words;
+ * - `paint(scene)`, `read(scene)` for the values at `scene.point`, and `legend(scene)` (see legends.js).
+ *
+ * It may also have:
+ *
+ * - `offered(catalogue)`, false to leave it out of the list;
+ * - `remark(scene)`, which says why the picture is empty;
+ * - `picker(…)` → `{ node, update(scene) }`, a control beside the legend;
+ * - `dragged`, the slider that a drag across the picture moves, or `spotted`, true if a click sets its `x` and `y`;
+ * - `opaque(settings)`, true when the strength has no effect, and `named`, true if it draws the taught things itself.
  */
 
-import { thingsOf } from "../state.js";
+import { statusOf, thingsOf } from "../state.js";
+import { added } from "./added.js";
+import { confidence } from "./confidence.js";
 import { alike, features } from "./features.js";
 import { flow } from "./flow.js";
 import { interaction } from "./interaction.js";
@@ -18,17 +26,23 @@ import { settingsOf } from "./options.js";
 import { prediction } from "./prediction.js";
 import { affordance, parts, roles, surprise } from "./shares.js";
 import { things, video } from "./things.js";
+import { tracks } from "./tracks.js";
 
 export const SECTIONS = [
-  ["Sees", [flow, features, alike, parts]],
+  ["Sees", [tracks, flow, confidence, features, alike, parts]],
   ["Understands", [interaction, affordance, roles]],
   ["Expects", [prediction, surprise]],
-  ["Yours", [things, video]],
+  ["Yours", [things, added, video]],
 ];
 
 export const OVERLAYS = SECTIONS.flatMap(([, overlays]) => overlays);
 
-export const overlayOf = (state) => OVERLAYS.find(({ id }) => id === state.overlay) ?? flow;
+export const offeredIn = (catalogue) => OVERLAYS.filter(({ offered }) => !offered || (catalogue && offered(catalogue)));
+
+export function overlayOf({ catalogue, overlay }) {
+  const offered = offeredIn(catalogue);
+  return offered.find(({ id }) => id === overlay) ?? offered[0];
+}
 
 /** What an overlay works from. `inputs` is null unless this very frame has every field that it needs. */
 export function sceneOf(overlay, state, frame, choices = state.choices) {
@@ -39,13 +53,30 @@ export function sceneOf(overlay, state, frame, choices = state.choices) {
     settings,
     keys,
     inputs: inputs.every(Boolean) ? inputs : null,
-    shot: frame?.shot,
+    trail: frame?.trail,
     catalogue: state.catalogue,
     strength: state.strength / 100,
     taught: thingsOf(state),
+    lost: (state.live && statusOf(state)?.lost) || [],
   };
 }
 
 export function choose(store, overlay, key, value) {
   store.set({ choices: { ...store.state.choices, [`${overlay.id}.${key}`]: String(value) } });
 }
+
+/** Paints an overlay, or the bare frame when its fields are lacking or it fails, and then says why. */
+export function paintScene(easel, overlay, scene, onProblem) {
+  try {
+    if (scene.inputs) overlay.paint({ ...scene, easel });
+    else easel.show();
+  } catch (error) {
+    easel.show();
+    onProblem(error.message);
+  }
+}
+
+export const lackOf = (overlay, { keys }) =>
+  keys.some((key) => key.includes("@"))
+    ? "There is no forecast of this frame. Step on or go live."
+    : `${overlay.title} could not be fetched for this frame. Step on or go live.`;

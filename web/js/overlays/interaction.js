@@ -1,17 +1,22 @@
 import { el } from "../dom.js";
 import { HEAT, heatCss } from "../draw/palette.js";
 import { range } from "../numbers.js";
-import { dot, rampLegend } from "./legends.js";
-import { channelCount, numbered } from "./options.js";
+import { channelCount } from "./options.js";
 import { isFaint, paintHeat, partColour, partName, readChannels } from "./shares.js";
 
+const LEAST_READ = 0.03;
+
 const partCount = (catalogue) => channelCount(catalogue.parts);
+
+/** Part 0 is the background, which neither acts nor is acted on. */
+const thingParts = (count) => range(count).slice(1);
 
 /** Channel i·n + j is where part j has acted on part i. */
 const pairName = (channel, count) => `${partName(channel % count)} on ${partName(Math.floor(channel / count))}`;
 
 export const interaction = {
   id: "interaction",
+  key: "5",
   title: "Interaction",
   hint: "What has just touched what",
   swatch: `radial-gradient(circle at 32% 50%, #8b90a0 20%, #0000 22%),
@@ -22,7 +27,8 @@ export const interaction = {
       label: "Pair",
       choices(catalogue) {
         const count = partCount(catalogue);
-        return [["all", "All pairs"], ...numbered(count ** 2, (channel) => pairName(channel, count))];
+        const pairs = thingParts(count).flatMap((part) => thingParts(count).map((actor) => part * count + actor));
+        return [["all", "All pairs"], ...pairs.map((channel) => [String(channel), pairName(channel, count)])];
       },
     },
   ],
@@ -32,31 +38,44 @@ export const interaction = {
   paint: (scene) => paintHeat(scene, scene.settings.pair),
   remark: ({ inputs: [field] }) => (isFaint(field) ? "Nothing has touched anything lately." : ""),
 
-  legend({ catalogue, settings, choose }) {
+  legend: () => ({ ramp: HEAT, ends: ["0", "1: just now"] }),
+
+  picker({ catalogue, settings, choose }) {
     const count = partCount(catalogue);
-    const squares = range(count ** 2).map((channel) => {
+    const squares = new Map();
+    function square(channel) {
       const chosen = settings.pair === String(channel);
-      return el("button", {
+      const node = el("button", {
         title: pairName(channel, count),
         "aria-label": pairName(channel, count),
         "aria-pressed": String(chosen),
         "data-key": `pair ${channel}`,
         onclick: () => choose("pair", chosen ? "all" : String(channel)),
       });
-    });
-    const rows = range(count).map((row) =>
-      [dot(partColour(row)), squares.slice(row * count, (row + 1) * count)].flat(),
+      squares.set(channel, node);
+      return node;
+    }
+    const head = (scope, part, text) =>
+      el("th", { scope, title: partName(part), style: { "--part": partColour(part) } }, text);
+    const actors = thingParts(count).map((actor) => head("col", actor, String(actor)));
+    const rows = thingParts(count).map((part) =>
+      el(
+        "tr",
+        {},
+        head("row", part, `on ${partName(part)}`),
+        thingParts(count).map((actor) => el("td", {}, square(part * count + actor))),
+      ),
     );
-    const heads = range(count).map((column) => dot(partColour(column)));
-    const matrix = el("div.matrix", { style: { "--parts": count } }, el("i"), heads, rows);
-    const guide = el("div", {}, el("p", {}, "Columns act on rows"), rampLegend(HEAT, "0", "1: just now"));
     return {
-      node: el("div.matrix-legend", {}, matrix, guide),
+      node: el("table.matrix", {}, el("tr", {}, el("th", {}, "Acting part"), actors), rows),
       update: ({ inputs: [field] }) =>
-        squares.forEach((square, channel) => (square.style.background = heatCss(field.peak(channel)))),
+        squares.forEach((node, channel) => (node.style.background = heatCss(field.peak(channel)))),
     };
   },
 
-  read: ({ inputs: [field], catalogue, settings, point }) =>
-    readChannels(field.at(point), settings.pair, (channel) => pairName(channel, partCount(catalogue)), 2),
+  read({ inputs: [field], catalogue, settings: { pair }, point }) {
+    const values = field.at(point);
+    if (pair === "all" && Math.max(...values) < LEAST_READ) return [["Interaction", "none"]];
+    return readChannels(values, pair, (channel) => pairName(channel, partCount(catalogue)), 1);
+  },
 };

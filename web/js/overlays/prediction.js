@@ -1,9 +1,7 @@
-import { el } from "../dom.js";
 import { HEAT } from "../draw/palette.js";
 import { DIFFERENCE } from "../draw/shaders.js";
 import { keyFor } from "../frames/history.js";
 import { counted } from "../numbers.js";
-import { rampLegend } from "./legends.js";
 
 const FULL_ERROR = 48; // Of 255.
 const LEAST_WIDTH_FOR_TAGS = 300; // CSS pixels
@@ -45,6 +43,7 @@ const SENTENCES = {
 
 export const prediction = {
   id: "prediction",
+  key: "8",
   title: "Prediction",
   hint: "What it thinks comes next",
   swatch: "linear-gradient(90deg, #7d6bf2 46%, #fff 46% 54%, #2e9bff 54%)",
@@ -73,15 +72,9 @@ export const prediction = {
   },
 
   legend({ settings: { mode, horizon } }) {
-    if (mode === "error") return { node: rampLegend(HEAT, "Right", `Off by ${FULL_ERROR} of 255`) };
-    const sides = mode === "wipe" ? ["Forecast", "What came"] : [`Now + ${framesOf(horizon)}`];
-    return {
-      node: el(
-        "div.sides",
-        {},
-        sides.map((side) => el("span", {}, side)),
-      ),
-    };
+    if (mode === "error") return { ramp: HEAT, ends: ["Right", `Off by ${FULL_ERROR} of 255`] };
+    const frames = framesOf(horizon);
+    return { note: mode === "wipe" ? `Left: the forecast from ${frames} before\nRight: what came` : `Now + ${frames}` };
   },
 
   read: ({ inputs: [forecast], point }) => [["Forecast", forecast.at(point).join(" ")]],

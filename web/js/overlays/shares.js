@@ -3,7 +3,6 @@
 import { bytesOf, category, HEAT, rampCss } from "../draw/palette.js";
 import * as shaders from "../draw/shaders.js";
 import { fixed, range } from "../numbers.js";
-import { rampLegend, swatchLegend } from "./legends.js";
 import { channelCount, numbered } from "./options.js";
 
 const UNTINTED = "#3a3d45";
@@ -49,7 +48,7 @@ function channelled({ id, optionLabel, nameOf, colourOf, ends, whenFaint, ...des
       const { easel, inputs, catalogue, settings, strength } = scene;
       if (!mixes(settings)) return paintHeat(scene, settings.channel);
       const tints = channelsOf(catalogue[id]).map((index) => tintOf(colourOf(index, catalogue[id])));
-      return easel.shade(shaders.MIXTURE, { field: inputs[0], strength, tints });
+      return easel.shade(shaders.STRONGEST, { field: inputs[0], strength, tints });
     },
 
     remark({ inputs: [field], catalogue: { [id]: spec } }) {
@@ -57,11 +56,13 @@ function channelled({ id, optionLabel, nameOf, colourOf, ends, whenFaint, ...des
       return isFaint(field, tinted) ? whenFaint : "";
     },
 
-    legend: ({ settings, catalogue: { [id]: spec } }) => ({
-      node: mixes(settings)
-        ? swatchLegend(channelsOf(spec).map((index) => [colourOf(index, spec), nameOf(index, spec)]))
-        : rampLegend(HEAT, ...ends),
-    }),
+    legend: ({ settings, catalogue: { [id]: spec } }) =>
+      mixes(settings)
+        ? {
+            swatches: channelsOf(spec).map((index) => [colourOf(index, spec), nameOf(index, spec)]),
+            note: "The strongest shows; faint where it is weak",
+          }
+        : { ramp: HEAT, ends },
 
     read: ({ inputs: [field], catalogue, settings, point }) =>
       readChannels(field.at(point), settings.channel, (index) => nameOf(index, catalogue[id])),
@@ -70,6 +71,7 @@ function channelled({ id, optionLabel, nameOf, colourOf, ends, whenFaint, ...des
 
 export const parts = channelled({
   id: "parts",
+  key: "4",
   title: "Parts",
   hint: "Kinds of thing it has found",
   swatch: `conic-gradient(${range(4).map((index) => `${category(index)} 0 ${25 * (index + 1)}%`)})`,
@@ -83,6 +85,7 @@ export const parts = channelled({
 
 export const affordance = channelled({
   id: "affordance",
+  key: "6",
   title: "Affordance",
   hint: "What tends to get handled",
   swatch: `radial-gradient(circle, ${HEAT.slice(1).reverse()})`,
@@ -95,6 +98,7 @@ export const affordance = channelled({
 
 export const roles = channelled({
   id: "roles",
+  key: "7",
   title: "Roles",
   hint: "Who pushes, who is pushed",
   swatch: rampCss([`${category(0)} 50%`, `${category(1)} 50%`], 135),
@@ -109,6 +113,7 @@ export const roles = channelled({
 
 export const surprise = {
   id: "surprise",
+  key: "9",
   title: "Surprise",
   hint: "What it did not expect",
   swatch: `radial-gradient(circle at 62% 40%, ${HEAT[8]} 6%, ${HEAT[5]} 22%, ${HEAT[2]} 42%, ${HEAT[0]} 75%)`,
@@ -116,6 +121,6 @@ export const surprise = {
   keys: () => ["surprise"],
   sentence: () => "Places glow when something happens that it did not expect there. What repeats soon fades.",
   paint: (scene) => paintHeat(scene),
-  legend: () => ({ node: rampLegend(HEAT, "0: as expected", "1: surprising") }),
+  legend: () => ({ ramp: HEAT, ends: ["0: as expected", "1: surprising"] }),
   read: ({ inputs: [field], point }) => [["Surprise", fixed(field.at(point)[0])]],
 };

@@ -5,12 +5,16 @@ import { unpack } from "../frames/field.js";
 import { Feed } from "../net/feed.js";
 import { counted, perSecond } from "../numbers.js";
 import { Link, mayControl, mayReceive, View } from "../state.js";
+import { addForm, editCamera } from "./camera-forms.js";
 import { badge, conditionOf } from "./condition.js";
 import { attempt, complain, confirmed } from "./dialogs.js";
-import { icon } from "./icons.js";
-import { form, iconButton, labelled } from "./widgets.js";
+import { iconButton } from "./widgets.js";
 
 const THUMBNAIL_REST_MS = 400; // With two messages under way, about five pictures a second.
+const SET_ASIDE =
+  "What it has learned is set aside on the server, not deleted. Its events and their pictures are deleted.";
+const RETURNS =
+  "It is in the server's command or settings, so it comes back at the next start, with what it has learned.";
 
 class Card {
   #canvas = el("canvas");
@@ -27,43 +31,48 @@ class Card {
     this.update();
   });
   #onScreen = false;
-  #receiving = false;
   #name;
   #store;
+  #edit;
   #remove;
 
   constructor(name, { store, server }) {
     [this.#name, this.#store] = [name, store];
     const remove = attempt(async () => {
-      if (
-        await confirmed(`Remove “${name}”?`, "What it has learned is set aside on the server, not deleted.", "Remove")
-      )
+      const { origin } = this.#status;
+      if (await confirmed(`Remove “${name}”?`, origin === "config" ? RETURNS : SET_ASIDE, "Remove"))
         await server.removeStream(name);
     });
     const open = { "aria-label": `Open ${name}`, onclick: () => store.set({ stream: name, view: View.SINGLE }) };
+    this.#edit = iconButton("edit", `Edit ${name}`, () => editCamera(server, this.#status));
     this.#remove = iconButton("close", `Remove ${name}`, remove);
     this.node = el(
       "article.card",
       {},
       el("button.tile", open, this.#canvas),
-      el("header", {}, el("h2.name", {}, name), this.#badge, this.#remove),
+      el("header", {}, el("h2.name", {}, name), this.#badge, this.#edit, this.#remove),
       this.#source,
       this.#detail,
     );
     this.#watcher.observe(this.node);
   }
 
+  get #status() {
+    return this.#store.state.streams.find(({ name }) => name === this.#name);
+  }
+
   update() {
     const { state } = this.#store;
-    const status = state.streams.find(({ name }) => name === this.#name);
+    const status = this.#status;
     const wanted = this.#onScreen && mayReceive(state) && status !== undefined;
-    if (wanted !== this.#receiving) this.#feed.want(wanted ? this.#name : null, ["frame.packed"]);
-    this.#receiving = wanted;
+    this.#feed.want(wanted ? this.#name : null, ["frame.packed"]);
     if (!status) return;
     const condition = conditionOf(state, this.#name);
     const progress = `${perSecond(status.learner_rate)} fps · ${counted(status.steps, "frame")} learned`;
     this.node.classList.toggle("stale", Boolean(condition.title));
     this.#remove.hidden = !mayControl(state);
+    this.#edit.hidden = !mayControl(state) || status.kind !== "network";
+    if (!status.held.length) this.#canvas.getContext("2d").reset();
     refill(this.#badge, badge(condition));
     setText(this.#source, status.source);
     setText(this.#detail, condition.title ? condition.detail || condition.title : progress);
@@ -76,55 +85,12 @@ class Card {
   }
 
   async #draw(shot) {
-    const picture = await unpack(shot.packed.get("frame"));
+    const picture = await unpack(shot.products.get("frame.packed"));
     Object.assign(this.#canvas, { width: picture.width, height: picture.height });
     this.#canvas.getContext("2d").drawImage(picture.bitmap, 0, 0);
     this.#canvas.dataset.seq = shot.seq;
     picture.close();
   }
-}
-
-function addForm({ store, server, camera }) {
-  const input = (name, properties) => el("input", { name, autocomplete: "off", spellcheck: "false", ...properties });
-
-  /** The browser stream of that name, which is added unless it is there from an earlier visit. */
-  async function browserStream(name = "this-device") {
-    const known = store.state.streams.some((status) => status.name === name && status.kind === "browser");
-    if (!known) await server.addStream({ name, source: "browser" });
-    return name;
-  }
-
-  async function add(values, submitter) {
-    const given = Object.fromEntries(Object.entries(values).filter(([, value]) => value !== ""));
-    const device = submitter?.value === "device";
-    const stream = device ? await camera.start(() => browserStream(given.name)) : (await server.addStream(given)).name;
-    node.reset();
-    store.set({ stream, view: View.SINGLE });
-  }
-
-  const node = form(
-    add,
-    el("h2", {}, "Add a camera"),
-    labelled("Address", input("source", { required: true, placeholder: "rtsp://…, http://…, or demo" })),
-    labelled("Name", input("name", { placeholder: "optional" })),
-    el(
-      "div.pairs",
-      {},
-      labelled("User", input("user", { placeholder: "optional" })),
-      labelled(
-        "Password",
-        input("password", { type: "password", autocomplete: "new-password", placeholder: "optional" }),
-      ),
-    ),
-    el(
-      "div.row.wrap",
-      {},
-      el("button.primary", {}, "Add"),
-      el("button", { value: "device", formnovalidate: true }, icon("camera"), "Use this device's camera"),
-    ),
-  );
-  node.classList.add("card");
-  return node;
 }
 
 export function mountCameras(node, parts) {

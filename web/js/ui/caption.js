@@ -1,7 +1,8 @@
 /** Under the picture: the overlay's sentence, its legend and its options. */
 
-import { el, refill } from "../dom.js";
+import { el, refill, refiller } from "../dom.js";
 import { choose, overlayOf, sceneOf } from "../overlays/index.js";
+import { legendNodes } from "../overlays/legends.js";
 import { thingsOf, View } from "../state.js";
 import { labelled, segmented, select } from "./widgets.js";
 
@@ -13,11 +14,13 @@ function describe(state) {
   const overlay = overlayOf(state);
   const { settings } = sceneOf(overlay, state);
   const listed = overlay.options.filter((option) => option.choices).map(({ key }) => settings[key]);
-  return [overlay.id, listed, thingsOf(state)];
+  return [overlay.id, listed];
 }
 
 export function mountCaption(node, { store, player }) {
-  let legend = null;
+  const legend = el("div.legend", { role: "group", "aria-label": "Legend" });
+  const showLegend = refiller(legend, legendNodes);
+  let picker = null;
   let mirrors = [];
 
   function slider(label, read, write) {
@@ -41,11 +44,16 @@ export function mountCaption(node, { store, player }) {
     const { settings } = scene;
     const options = overlay.options.filter(({ applies }) => applies?.(settings) ?? true);
     mirrors = [];
-    legend = overlay.legend({ ...scene, choose: (key, value) => choose(store, overlay, key, value) });
+    picker = overlay.picker?.({ ...scene, choose: (key, value) => choose(store, overlay, key, value) });
     refill(
       node,
-      el("div.about", {}, el("h2", {}, overlay.title), el("p.sentence", {}, overlay.sentence(settings))),
-      el("div.legend", { role: "group", "aria-label": "Legend" }, legend.node),
+      el(
+        "div.about",
+        {},
+        el("h2", {}, overlay.title),
+        el("p.sentence", {}, overlay.sentence(settings, scene.catalogue)),
+      ),
+      el("div.guide", {}, picker?.node, legend),
       el(
         "div.options",
         {},
@@ -62,12 +70,15 @@ export function mountCaption(node, { store, player }) {
   }
 
   function updateLegend() {
-    if (!legend?.update || store.state.view !== View.SINGLE) return;
-    const scene = sceneOf(overlayOf(store.state), store.state, player.frame);
-    if (scene.inputs) legend.update(scene);
+    if (!store.state.catalogue || store.state.view !== View.SINGLE) return;
+    const overlay = overlayOf(store.state);
+    const scene = sceneOf(overlay, store.state, player.frame);
+    showLegend(scene.inputs ? overlay.legend(scene) : {});
+    if (scene.inputs) picker?.update(scene);
   }
 
   store.watch(describe, (described) => described && rebuild());
   store.onChange(() => mirrors.forEach((mirror) => mirror()));
+  store.watch(thingsOf, updateLegend);
   player.onFrame(updateLegend);
 }

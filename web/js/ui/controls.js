@@ -1,18 +1,13 @@
 /** The learner's controls: pausing, tuning, regions to ignore, and what it has learned. */
 
 import { el, refill, setText } from "../dom.js";
-import { send, streamPath } from "../net/api.js";
+import { NAMES } from "../net/wording.js";
 import { mayControl, statusOf, Tool } from "../state.js";
-import { attempt, confirmed, toast } from "./dialogs.js";
-import { download } from "./saving.js";
-import { button, iconButton, labelled, select } from "./widgets.js";
+import { checkpointControls } from "./checkpoint.js";
+import { attempt } from "./dialogs.js";
+import { button, iconButton, labelled, select, singly } from "./widgets.js";
 
-const NUMBERS = {
-  learning_rate: "Learning rate",
-  lambda_a: "Weight of A",
-  lambda_e: "Weight of E",
-  lambda_r: "Weight of R",
-};
+const NUMBERS = ["learning_rate", "lambda_a", "lambda_e", "lambda_r"];
 const TRANSPORTS = [
   ["eq16", "Its own thing (Eq. 16)"],
   ["eq15", "Relative motion (Eq. 15)"],
@@ -56,15 +51,15 @@ function tuning({ store, server }) {
     );
     return control;
   }
-  const numbers = Object.entries(NUMBERS).map(([key, label]) =>
-    labelled(label, follow(key, el("input", { type: "number", min: 0, step: "any" }), Number)),
+  const numbers = NUMBERS.map((key) =>
+    labelled(NAMES[key], follow(key, el("input", { type: "number", min: 0, step: "any" }), Number)),
   );
   const transport = follow(
     "transport",
-    select("Interaction travels with", TRANSPORTS, null, () => {}),
+    select(NAMES.transport, TRANSPORTS, null, () => {}),
     String,
   );
-  return section("Tuning", el("div.pairs", {}, numbers), labelled("Interaction travels with", transport));
+  return section("Tuning", el("div.pairs", {}, numbers), labelled(NAMES.transport, transport));
 }
 
 function regions({ store, server }) {
@@ -76,7 +71,7 @@ function regions({ store, server }) {
       refill(
         list,
         ignore.map(([x0, y0, x1, y1], index) => {
-          const remove = attempt(() => server.adjust({ ignore: ignore.toSpliced(index, 1) }));
+          const remove = singly(attempt(() => server.adjust({ ignore: ignore.toSpliced(index, 1) })));
           const where = `${percent(x0)}–${percent(x1)}% across, ${percent(y0)}–${percent(y1)}% down`;
           return el("li", {}, el("span.name", {}, where), iconButton("close", `Remove region ${index + 1}`, remove));
         }),
@@ -87,50 +82,19 @@ function regions({ store, server }) {
     document.querySelector("#stage canvas").focus();
   }
   const why = el("p.aside", {}, "Hide a burned-in clock or a screen from the learner.");
-  return section("Regions to ignore", why, list, button("Draw a region", draw));
-}
-
-function memory({ store, server }) {
-  const save = (everything) =>
-    attempt(async () => {
-      const { stream } = store.state;
-      const response = await send("GET", streamPath(stream, `/checkpoint?everything=${everything}`));
-      download(await response.blob(), `${stream}-${everything ? "everything" : "weights"}.safetensors`);
-    });
-  const replaces = "What it has learned and been taught so far is set aside on the server, not deleted.";
-  const upload = attempt(async () => {
-    const [file] = picker.files;
-    picker.value = "";
-    if (!file || !(await confirmed(`Load “${file.name}”?`, replaces, "Load"))) return;
-    await server.restore(file);
-    toast("The checkpoint is loaded.");
-  });
-  const reset = attempt(async () => {
-    const blank = el("input", { type: "checkbox" });
-    const option = el("label.check", {}, blank, "From random weights, to watch it learn from nothing");
-    if (!(await confirmed("Start over?", [replaces, option], "Start over"))) return;
-    await server.reset(!blank.checked);
-    toast("It has started over.");
-  });
-  const picker = el("input", { type: "file", accept: ".safetensors", hidden: true, onchange: upload });
-  return section(
-    "Checkpoint",
-    el("p.aside", {}, "“Everything” includes the labels and the camera's remembered pictures."),
-    el(
-      "div.pairs",
-      {},
-      button("Save weights", save(false)),
-      button("Save everything", save(true)),
-      button("Load…", () => picker.click()),
-      button("Start over…", reset, { class: "danger" }),
-    ),
-    picker,
-  );
+  return section(NAMES.ignore, why, list, button("Draw a region", draw));
 }
 
 export function mountControls(node, parts) {
   const note = el("small");
-  const all = el("fieldset", {}, running(parts), tuning(parts), regions(parts), memory(parts));
+  const all = el(
+    "fieldset",
+    {},
+    running(parts),
+    tuning(parts),
+    regions(parts),
+    section("Checkpoint", checkpointControls(parts)),
+  );
   node.append(el("header", {}, el("h2", {}, "Learner"), note), all);
   parts.store.watch(
     (state) => [mayControl(state) && statusOf(state) !== null, state.session?.access],

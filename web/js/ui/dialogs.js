@@ -1,7 +1,7 @@
 /** Dialogs and passing messages. */
 
 import { el } from "../dom.js";
-import { button, iconButton } from "./widgets.js";
+import { button, iconButton, singly } from "./widgets.js";
 
 const TOAST_MS = 6000;
 
@@ -26,27 +26,38 @@ export const attempt =
     }
   };
 
-/** Opens a modal dialog, which Escape or a click outside closes, and which leaves the page when it does. */
-export function openDialog(title, content, properties = {}) {
+/** Opens a dialog, which leaves the page when it closes. Escape closes it, and so does a click outside a modal one. */
+export function openDialog(title, content, { modal = true, ...properties } = {}) {
   const close = () => dialog.close();
   const head = el("header", {}, el("h2", {}, title), iconButton("close", "Close", close));
   const dialog = el("dialog", { "aria-label": title, ...properties }, el("div", {}, head, content));
-  dialog.addEventListener("pointerdown", ({ target }) => target === dialog && close());
+  dialog.addEventListener("mousedown", ({ target, detail }) => modal && target === dialog && detail < 2 && close());
   dialog.addEventListener("close", () => dialog.remove());
   document.body.append(dialog);
-  dialog.showModal();
+  if (modal) dialog.showModal();
+  else dialog.show();
   return dialog;
 }
 
-export function confirmed(title, explanation, verb) {
+/** Resolves to the dialog's `returnValue` when it has closed. */
+export const closing = (dialog) =>
+  new Promise((resolve) => dialog.addEventListener("close", () => resolve(dialog.returnValue)));
+
+export const closeDialogs = () => document.querySelectorAll("dialog").forEach((dialog) => dialog.close());
+
+export async function confirmed(title, explanation, verb) {
   const dialog = openDialog(title, [
     el("p", {}, explanation),
     el(
       "div.row.end",
       {},
       button("Cancel", () => dialog.close(), { autofocus: true }),
-      button(verb, () => dialog.close("yes"), { class: "danger" }),
+      button(
+        verb,
+        singly(() => dialog.close("yes")),
+        { class: "danger" },
+      ),
     ),
   ]);
-  return new Promise((resolve) => dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes")));
+  return (await closing(dialog)) === "yes";
 }

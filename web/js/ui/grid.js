@@ -2,12 +2,13 @@
 
 import { el, oncePerPaint, setText } from "../dom.js";
 import { Easel } from "../draw/easel.js";
+import { added, addedFields } from "../overlays/added.js";
 import { features } from "../overlays/features.js";
 import { flow } from "../overlays/flow.js";
-import { OVERLAYS, sceneOf } from "../overlays/index.js";
+import { lackOf, offeredIn, paintScene, sceneOf } from "../overlays/index.js";
 import { horizonsOf, prediction } from "../overlays/prediction.js";
 import { View } from "../state.js";
-import { paintScene } from "./stage.js";
+import { complain } from "./dialogs.js";
 
 /** Each overlay as it starts, and then each group and each horizon. */
 function tilesFor(catalogue) {
@@ -29,7 +30,14 @@ function tilesFor(catalogue) {
       choices: { "prediction.horizon": horizon },
     }));
   return [
-    ...OVERLAYS.map((overlay) => ({ overlay, title: overlay.title, choices: {} })),
+    ...offeredIn(catalogue)
+      .filter((overlay) => overlay !== added)
+      .map((overlay) => ({
+        overlay,
+        title: overlay.title,
+        choices: {},
+      })),
+    ...addedFields(catalogue).map((name) => ({ overlay: added, title: name, choices: { "added.field": name } })),
     ...horizonTiles,
     ...groupTiles(flow),
     ...groupTiles(features),
@@ -64,8 +72,17 @@ export class Grid {
     player.onFrame(() => this.#paint());
   }
 
+  /** What a saved picture holds. */
+  get pictures() {
+    const { store, player } = this.#parts;
+    return this.#shown.map(({ overlay, choices, canvas, title }) => {
+      const scene = sceneOf(overlay, store.state, player.frame, choices);
+      return { canvas, title, legend: scene.inputs ? overlay.legend(scene) : { note: "Not in this frame" } };
+    });
+  }
+
   /** The tiles that show the current frame. */
-  get shown() {
+  get #shown() {
     return this.#tiles.filter(({ onScreen }) => onScreen);
   }
 
@@ -79,7 +96,10 @@ export class Grid {
         "button.tile",
         {
           "aria-label": tile.title,
-          title: tile.overlay.sentence(sceneOf(tile.overlay, store.state, null, tile.choices).settings),
+          title: tile.overlay.sentence(
+            sceneOf(tile.overlay, store.state, null, tile.choices).settings,
+            store.state.catalogue,
+          ),
           onclick: () => this.#enlarge(tile),
           onpointermove: (event) => this.#hover(event.target === canvas ? easel.pointOf(event) : null),
           onpointerleave: () => this.#hover(null),
@@ -108,24 +128,24 @@ export class Grid {
   #subscribe() {
     const { store, player } = this.#parts;
     if (store.state.view !== View.GRID) return;
-    player.show(this.shown.flatMap(({ overlay, choices }) => sceneOf(overlay, store.state, null, choices).keys));
+    player.show(this.#shown.flatMap(({ overlay, choices }) => sceneOf(overlay, store.state, null, choices).keys));
   }
 
   #paint() {
     const { state } = this.#parts.store;
     const { frame } = this.#parts.player;
     if (state.view !== View.GRID) return;
-    for (const { overlay, choices, canvas, easel, note } of this.shown) {
+    for (const { overlay, choices, canvas, easel, note } of this.#shown) {
       if (!frame) easel.clear();
       if (!frame || !easel.begin(frame.fields.frame)) continue;
       this.#node.style.setProperty("--aspect", easel.width / easel.height);
       const point = this.#point && easel.inside(this.#point);
       const scene = { ...sceneOf(overlay, state, frame, choices), point };
-      paintScene(easel, overlay, scene);
+      paintScene(easel, overlay, scene, complain);
       if (point) easel.ring(point);
       Object.assign(canvas.dataset, { seq: frame.shot.seq, overlay: scene.inputs ? overlay.id : "" });
       const reading = point && scene.inputs ? overlay.read(scene)[0] : null;
-      const remark = scene.inputs ? overlay.remark?.(scene) : "Not received for this frame";
+      const remark = scene.inputs ? overlay.remark?.(scene) : lackOf(overlay, scene);
       setText(note, reading?.join(": ") || remark || overlay.hint);
     }
   }

@@ -3,15 +3,14 @@
 import { el } from "../dom.js";
 import { OVERLAYS } from "../overlays/index.js";
 import { Tool, View } from "../state.js";
-import { openDialog } from "./dialogs.js";
+import { closeDialogs, openDialog } from "./dialogs.js";
+import { cameByTab } from "./focus.js";
 import { facts } from "./widgets.js";
-
-const OVERLAY_KEYS = "1234567890v";
 
 const HELP = [
   ["1 … 9, 0", "Choose an overlay"],
-  ["V", "The plain video"],
-  ["Space, P", "Pause or play the view"],
+  ["T, F, V", "Tracks, the flow's confidence, the plain video"],
+  ["Space, P", "Pause the view, or play on from this frame"],
   ["← →, , .", "One frame back or on; ten with Shift and an arrow"],
   ["L", "Go live"],
   ["G", "All fields"],
@@ -27,7 +26,7 @@ export function showHelp() {
     "ownflow learns to see",
     [
       el("p", {}, "It watches one camera and teaches itself from motion alone, one small step on every frame."),
-      el("p", {}, "Point at the picture to read its values. Click a thing to name it."),
+      el("p", {}, "Point at the picture to read its values. Click a thing, or drag a box round it, to name it."),
       facts(HELP.map(([keys, meaning]) => [el("kbd", {}, keys), meaning])),
     ],
     { class: "help" },
@@ -36,8 +35,10 @@ export function showHelp() {
 
 /** Whether the focused control has a use of its own for this key. */
 function isTaken({ target, key }) {
-  if (target.closest("dialog, select, input:not([type=radio], [type=range], [type=checkbox])")) return true;
-  if (key.startsWith("Arrow")) return target.matches("input");
+  if (key === "Escape") return target.closest("dialog:modal") !== null;
+  if (target.closest("dialog, input:not([type=radio], [type=range], [type=checkbox])")) return true;
+  if (key.startsWith("Arrow")) return target.matches(cameByTab() ? "input, select" : "[type=range]");
+  if (target.matches("select")) return true;
   return key === " " && target.matches("button, summary, [type=checkbox]");
 }
 
@@ -56,11 +57,12 @@ export function followKeyboard({ store, player }, timeline, saver) {
     s: saver.picture,
     r: saver.clip,
     "?": showHelp,
-    escape: () => store.set({ tool: Tool.TEACH }),
+    escape() {
+      closeDialogs();
+      store.set({ tool: Tool.TEACH });
+    },
   };
-  OVERLAYS.forEach(
-    ({ id }, index) => (actions[OVERLAY_KEYS[index]] = () => store.set({ view: View.SINGLE, overlay: id })),
-  );
+  for (const { id, key } of OVERLAYS) actions[key] = () => store.set({ view: View.SINGLE, overlay: id });
 
   addEventListener("keydown", (event) => {
     const action = actions[event.key?.toLowerCase()]; // A browser's autofill sends events with no key.

@@ -5,6 +5,7 @@ import { Trend } from "../frames/trend.js";
 import { brief, clamp, counted, fixed, perSecond, signed, whole } from "../numbers.js";
 import { statusOf } from "../state.js";
 import { Chart } from "./chart.js";
+import { noticesOf } from "./notice.js";
 import { facts } from "./widgets.js";
 
 const TERMS = { S: "Total", A: "Travels with its flow", E: "Stays smooth", R: "Predicts what comes" };
@@ -140,7 +141,7 @@ export class LearningPanel {
       setText(value, brief(now[name]));
     }
     setText(this.#steps, status ? `${counted(status.steps, "frame")} learned` : "");
-    setText(this.#notice, status?.notice ?? "");
+    setText(this.#notice, noticesOf(status).join("\n"));
     setText(this.#advice, status?.advice ?? "");
     refill(this.#numbers, status && everyNumber(status));
   }

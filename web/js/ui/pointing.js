@@ -1,6 +1,8 @@
 /** Turns the mouse, a finger and the keyboard on an easel into points of the frame. */
 
-const LEAST_DRAG = 5; // CSS pixels
+import { cameByTab } from "./focus.js";
+
+const LEAST_DRAG = { mouse: 5, touch: 20, pen: 10 }; // CSS pixels. By then a finger that scrolls has been cancelled.
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
 /** Calls `hover(point or null)`, `pick(point)`, and `drag(from, to)` until `drop(from, to)`. */
@@ -21,7 +23,8 @@ export function followPointing(easel, { hover, pick, drag, drop }) {
     marker = null;
     hover(point, false);
     if (!press) return;
-    press.dragging ||= Math.hypot(event.clientX - press.x, event.clientY - press.y) > LEAST_DRAG;
+    press.dragging ||=
+      Math.hypot(event.clientX - press.x, event.clientY - press.y) > LEAST_DRAG[event.pointerType || "mouse"];
     if (press.dragging) drag(press.from, point);
   });
   on("pointerup", (event) => {
@@ -30,7 +33,7 @@ export function followPointing(easel, { hover, pick, drag, drop }) {
     press = null;
   });
   // Not on pointerup: after a touch, the click would land on the dialog that `pick` opens.
-  on("click", () => tapped && pick(tapped));
+  on("click", ({ detail }) => tapped && detail < 2 && pick(tapped));
   on("pointercancel", () => (press = null));
   on("pointerleave", () => hover(null, false));
 
@@ -38,7 +41,7 @@ export function followPointing(easel, { hover, pick, drag, drop }) {
     const arrow = ARROWS[event.key];
     if (!arrow && event.key !== "Enter") return;
     // After a mouse click the picture has focus too, and then the arrows should go on stepping through time.
-    if (!marker) return;
+    if (!marker || !cameByTab()) return;
     event.preventDefault();
     if (!arrow) return pick(marker);
     const stride = event.shiftKey ? 1 : easel.width / 40;
@@ -46,7 +49,7 @@ export function followPointing(easel, { hover, pick, drag, drop }) {
     hover(marker, true);
   });
   on("focus", () => {
-    if (press || !canvas.matches(":focus-visible")) return;
+    if (!cameByTab()) return;
     marker ??= { x: easel.width / 2, y: easel.height / 2 };
     hover(marker, true);
   });

@@ -1,7 +1,7 @@
 /** The list of overlays. */
 
 import { el } from "../dom.js";
-import { overlayOf, SECTIONS } from "../overlays/index.js";
+import { offeredIn, overlayOf, SECTIONS } from "../overlays/index.js";
 import { checkRadio } from "./widgets.js";
 
 const entry = ({ id, title, hint, swatch }) =>
@@ -16,6 +16,11 @@ const entry = ({ id, title, hint, swatch }) =>
 export function mountRail(node, { store }) {
   node.append(...SECTIONS.flatMap(([title, overlays]) => [el("h2", {}, title), ...overlays.map(entry)]));
   node.addEventListener("change", ({ target }) => store.set({ overlay: target.value }));
+  store.watch(
+    (state) => offeredIn(state.catalogue).map(({ id }) => id),
+    (ids) =>
+      node.querySelectorAll("input").forEach((radio) => (radio.parentElement.hidden = !ids.includes(radio.value))),
+  );
   store.watch(
     (state) => overlayOf(state).id,
     (id) => {

@@ -1,13 +1,14 @@
 /** Draws the regions that the learner ignores, and lets the user add one. */
 
 import { statusOf, Tool } from "../state.js";
-import { attempt } from "./dialogs.js";
+import { attempt, complain } from "./dialogs.js";
 
 const HATCH = 9; // CSS pixels
 
 export class RegionTool {
+  hint = "Drag over what it should ignore. Escape cancels.";
   /** The first corner of the region being drawn. */
-  corner = null;
+  #corner = null;
   #easel;
   #store;
   #server;
@@ -18,7 +19,7 @@ export class RegionTool {
     this.#server = server;
     store.watch(
       (state) => state.tool,
-      () => (this.corner = null),
+      () => (this.#corner = null),
     );
     store.watch(
       (state) => [state.stream, state.view],
@@ -28,18 +29,27 @@ export class RegionTool {
 
   /** Two clicks, or Enter twice, do what a drag does. */
   pick(point) {
-    if (this.corner) this.finish(this.corner, point);
-    else this.corner = point;
+    if (this.#corner) this.finish(this.#corner, point);
+    else this.#corner = point;
+  }
+
+  drag(from) {
+    this.#corner = from;
   }
 
   finish(from, to) {
+    this.#corner = null;
+    if (Math.min(Math.abs(from.x - to.x), Math.abs(from.y - to.y)) < 1) {
+      complain("That region is too thin. Drag from one corner to the other.");
+      return;
+    }
     const ignore = [...this.#regions(), this.#between(from, to)];
     this.#store.set({ tool: Tool.TEACH });
     attempt(this.#server.adjust)({ ignore });
   }
 
   draw(point) {
-    const drawing = this.corner && point ? [this.#between(this.corner, point)] : [];
+    const drawing = this.#corner && point ? [this.#between(this.#corner, point)] : [];
     for (const region of [...this.#regions(), ...drawing]) this.#hatch(region);
   }
 

@@ -1,4 +1,5 @@
 import { el } from "../dom.js";
+import { NAMES } from "../net/wording.js";
 import { form, labelled } from "./widgets.js";
 
 export function mountSignIn(node, { server }) {
@@ -12,7 +13,7 @@ export function mountSignIn(node, { server }) {
       signIn,
       el("h2", {}, "These cameras are private"),
       el("p.aside", {}, "Open the address that ownflow printed when it started, or paste your token here."),
-      labelled("Token", token),
+      labelled(NAMES.token, token),
       el("button.primary", {}, "Sign in"),
     ),
   );

@@ -1,9 +1,10 @@
 import { el, refill } from "../dom.js";
 import { Link, View } from "../state.js";
-import { badge, conditionOf } from "./condition.js";
+import { badge, viewCondition } from "./condition.js";
 import { attempt } from "./dialogs.js";
 import { icon } from "./icons.js";
 import { showHelp } from "./keyboard.js";
+import { eventsAddress } from "./latest-events.js";
 import { toggleTheme } from "./theme.js";
 import { button, checkRadio, iconButton, segmented, select } from "./widgets.js";
 
@@ -17,17 +18,22 @@ export function mountTopbar(node, { store, server, camera }) {
   const [picker, badges, account] = [el("div.picker"), el("div.badges"), el("span")];
   const views = segmented("View", VIEWS, store.state.view, (view) => store.set({ view }));
   const theme = iconButton("theme", "Light or dark", () => toggleTheme(store));
+  const events = el("a.elsewhere", {}, "Events");
   node.append(
     el("h1", {}, el("img", { src: "icon.svg", alt: "" }), el("span", {}, "ownflow")),
     picker,
     badges,
-    views,
+    el("div.places", {}, views, events),
     el("div.tools", {}, theme, iconButton("help", "Help", showHelp), account),
   );
 
   store.watch(
     (state) => state.view,
     (view) => checkRadio(views, view),
+  );
+  store.watch(
+    (state) => state.theme,
+    (chosen) => (events.href = eventsAddress({ theme: chosen })),
   );
   store.watch(
     ({ streams, stream }) => [streams.map(({ name }) => name), stream],
@@ -38,7 +44,7 @@ export function mountTopbar(node, { store, server, camera }) {
     },
   );
   store.watch(
-    (state) => [conditionOf(state, state.stream), state.link === Link.ONLINE && state.session.access, state.sharing],
+    (state) => [viewCondition(state), state.link === Link.ONLINE && state.session.access, state.sharing],
     ([condition, access, sharing]) =>
       refill(
         badges,

@@ -9,6 +9,9 @@ export const iconButton = (name, label, onclick, properties = {}) =>
 export const button = (label, onclick, properties = {}) =>
   el("button", { type: "button", onclick, ...properties }, label);
 
+/** A click handler that takes a double click for one click. */
+export const singly = (action) => (event) => event.detail < 2 && action();
+
 export const labelled = (label, ...controls) => el("label.field", {}, el("span", {}, label), controls);
 
 /** A row of radio buttons. `choices` are pairs of a value and its name. */

@@ -1,0 +1,22 @@
+/** Where the flow cannot be trusted. Doubt is what glows, since most of a picture is sure. */
+
+import { HEAT } from "../draw/palette.js";
+import { SHORTFALL } from "../draw/shaders.js";
+import { fixed } from "../numbers.js";
+
+export const confidence = {
+  id: "confidence",
+  key: "f",
+  title: "Confidence",
+  hint: "Where the motion is a guess",
+  swatch: `radial-gradient(circle at 62% 50%, ${HEAT[0]} 30%, #0000 33%),
+    radial-gradient(circle at 44% 50%, ${HEAT[7]} 28%, ${HEAT[3]} 40%, ${HEAT[0]} 55%)`,
+  offered: (catalogue) => "confidence" in catalogue,
+  options: [],
+  keys: () => ["confidence"],
+  sentence: () =>
+    "Places glow where Motion cannot be trusted: they have just come into view, or nothing there matches.",
+  paint: ({ easel, inputs: [field], strength }) => easel.shade(SHORTFALL, { field, strength }),
+  legend: () => ({ ramp: HEAT, ends: ["1: sure", "0: a guess"] }),
+  read: ({ inputs: [field], point }) => [["Confidence", fixed(field.at(point)[0])]],
+};
