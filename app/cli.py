@@ -2,11 +2,13 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from .errors import UserError
+from .offline.commands import export, run
+from .options import DEVICE, SIZE, option
 
 app = typer.Typer(
     help="Learns to see from a camera: flow, features, affordances and predictions.",
@@ -16,13 +18,6 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-
-_DEVICE = "auto, cpu, cuda, cuda:N or mps."
-_SIZE = "The working size. By default the source's shape, at about 320x240 on a CPU and 640x480 on a GPU."
-
-
-def _option(help: str, metavar: str | None = None, *names: str, **more: Any) -> Any:
-    return typer.Option(*names, help=help, metavar=metavar, **more)
 
 
 def _print_version(asked: bool) -> None:
@@ -36,7 +31,7 @@ def _print_version(asked: bool) -> None:
 @app.callback()
 def _common(
     version: Annotated[
-        bool, _option("Print the version.", None, "--version", callback=_print_version, is_eager=True)
+        bool, option("Print the version.", None, "--version", callback=_print_version, is_eager=True)
     ] = False,
 ) -> None:
     pass
@@ -45,42 +40,42 @@ def _common(
 @app.command()
 def serve(
     sources: Annotated[list[str] | None, typer.Argument(metavar="[[NAME=]SOURCE]...", show_default=False)] = None,
-    host: Annotated[str | None, _option("Where to listen; 127.0.0.1 by default.", "ADDRESS")] = None,
-    port: Annotated[int | None, _option("8000 by default; 0 picks a free one.", "NUMBER")] = None,
-    device: Annotated[str | None, _option(_DEVICE, "NAME")] = None,
-    size: Annotated[str | None, _option(_SIZE, "WxH")] = None,
-    threads: Annotated[int | None, _option("For each stream. By default they share the cores.", "N")] = None,
-    state_dir: Annotated[Path | None, _option("Where what is learned is kept.", "DIR")] = None,
+    host: Annotated[str | None, option("Where to listen; 127.0.0.1 by default.", "ADDRESS")] = None,
+    port: Annotated[int | None, option("8000 by default; 0 picks a free one.", "NUMBER")] = None,
+    device: Annotated[str | None, option(DEVICE, "NAME")] = None,
+    size: Annotated[str | None, option(SIZE, "WxH")] = None,
+    threads: Annotated[int | None, option("For each stream. By default they share the cores.", "N")] = None,
+    state_dir: Annotated[Path | None, option("Where what is learned is kept.", "DIR")] = None,
     fresh: Annotated[
-        bool | None, _option("Set the old state aside, and start from the shipped weights.", None, "--fresh")
+        bool | None, option("Set the old state aside, and start from the shipped weights.", None, "--fresh")
     ] = None,
     from_scratch: Annotated[
         bool | None,
-        _option("Like --fresh, but from random weights and with no pretrained model.", None, "--from-scratch"),
+        option("Like --fresh, but from random weights and with no pretrained model.", None, "--from-scratch"),
     ] = None,
-    plain: Annotated[bool | None, _option("Run each step the plain way, which is slower.", None, "--plain")] = None,
-    fps: Annotated[float | None, _option("Take at most this many frames a second from each source.", "N")] = None,
+    plain: Annotated[bool | None, option("Run each step the plain way, which is slower.", None, "--plain")] = None,
+    fps: Annotated[float | None, option("Take at most this many frames a second from each source.", "N")] = None,
     camera_certificate: Annotated[
-        str | None, _option("Trust this PEM file, or this SHA-256 fingerprint, for cameras.", "FILE|FINGERPRINT")
+        str | None, option("Trust this PEM file, or this SHA-256 fingerprint, for cameras.", "FILE|FINGERPRINT")
     ] = None,
-    plugins: Annotated[list[str] | None, _option("Your own loss terms or fields.", "FILE|MODULE", "--plugin")] = None,
-    config: Annotated[Path | None, _option("A TOML file of settings.", "FILE", envvar="OWNFLOW_CONFIG")] = None,
+    plugins: Annotated[list[str] | None, option("Your own loss terms or fields.", "FILE|MODULE", "--plugin")] = None,
+    config: Annotated[Path | None, option("A TOML file of settings.", "FILE", envvar="OWNFLOW_CONFIG")] = None,
     allowed_hosts: Annotated[
-        list[str] | None, _option("A name by which clients reach this server.", "NAME", "--allow-host")
+        list[str] | None, option("A name by which clients reach this server.", "NAME", "--allow-host")
     ] = None,
     allowed_origins: Annotated[
-        list[str] | None, _option("The viewer's address behind a proxy that changes Host.", "URL", "--allow-origin")
+        list[str] | None, option("The viewer's address behind a proxy that changes Host.", "URL", "--allow-origin")
     ] = None,
     allowed_frames: Annotated[
-        list[str] | None, _option("A site that may show the viewer in a frame.", "URL", "--allow-frame")
+        list[str] | None, option("A site that may show the viewer in a frame.", "URL", "--allow-frame")
     ] = None,
-    base_path: Annotated[str | None, _option("A proxy's sub-path, if it passes that on to us.", "PATH")] = None,
-    tls_cert: Annotated[Path | None, _option("Serve HTTPS with this PEM certificate.", "FILE")] = None,
-    tls_key: Annotated[Path | None, _option("Its key, if that is in another file.", "FILE")] = None,
-    mqtt: Annotated[str | None, _option("Publish events and counts to this MQTT broker.", "URL")] = None,
-    webhook: Annotated[str | None, _option("Post events to this address.", "URL")] = None,
-    ray: Annotated[str | None, _option("Run the streams on this Ray cluster: HOST:PORT or auto.", "ADDRESS")] = None,
-    log_level: Annotated[str | None, _option("debug, info (the default), warning or error.", "LEVEL")] = None,
+    base_path: Annotated[str | None, option("A proxy's sub-path, if it passes that on to us.", "PATH")] = None,
+    tls_cert: Annotated[Path | None, option("Serve HTTPS with this PEM certificate.", "FILE")] = None,
+    tls_key: Annotated[Path | None, option("Its key, if that is in another file.", "FILE")] = None,
+    mqtt: Annotated[str | None, option("Publish events and counts to this MQTT broker.", "URL")] = None,
+    webhook: Annotated[str | None, option("Post events to this address.", "URL")] = None,
+    ray: Annotated[str | None, option("Run the streams on this Ray cluster: HOST:PORT or auto.", "ADDRESS")] = None,
+    log_level: Annotated[str | None, option("debug, info (the default), warning or error.", "LEVEL")] = None,
 ) -> None:
     """Learn from each SOURCE, and serve the viewer and the API.
 
@@ -97,47 +92,21 @@ def serve(
     serve(load_settings(options, config))
 
 
-@app.command()
-def run(
-    video: Annotated[str, typer.Argument(help="A video file or a folder of images.", metavar="VIDEO")],
-    out: Annotated[Path, _option("The folder for fields.h5, overlay.mp4 and metrics.csv.", "DIR")],
-    fields: Annotated[str | None, _option("The fields to write, with commas between.", "A,B")] = None,
-    size: Annotated[str | None, _option(_SIZE, "WxH", envvar="OWNFLOW_SIZE")] = None,
-    device: Annotated[str, _option(_DEVICE, "NAME", envvar="OWNFLOW_DEVICE")] = "auto",
-    fresh: Annotated[bool, _option("Start from random weights.", None, "--fresh")] = False,
-    learn: Annotated[bool, _option("Learn from the frames, or keep the weights frozen.")] = True,
-    checkpoint: Annotated[Path | None, _option("Start from this checkpoint.", "FILE")] = None,
-    overwrite: Annotated[bool, _option("Replace earlier output.", None, "--overwrite")] = False,
-) -> None:
-    """Process every frame of VIDEO, and write the fields, an overlay video and metrics."""
-    from .config import parse_size
-    from .offline import run
-
-    names = None if fields is None else [name.strip() for name in fields.split(",") if name.strip()]
-    run(
-        video,
-        out,
-        fields=names,
-        size=parse_size(size) if size else None,
-        device=device,
-        fresh=fresh,
-        learn=learn,
-        checkpoint=checkpoint,
-        overwrite=overwrite,
-    )
+app.command()(run)
+app.command()(export)
 
 
 @app.command()
 def bench(
-    size: Annotated[str, _option("The working size.", "WxH")] = "320x240",
-    device: Annotated[str, _option(_DEVICE, "NAME", envvar="OWNFLOW_DEVICE")] = "auto",
-    frames: Annotated[int, _option("How many frames to measure.", "N")] = 150,
+    size: Annotated[str, option("The working size.", "WxH")] = "320x240",
+    device: Annotated[str, option(DEVICE, "NAME", envvar="OWNFLOW_DEVICE")] = "auto",
+    frames: Annotated[int, option("How many frames to measure.", "N")] = 150,
 ) -> None:
     """Measure this machine's speed and accuracy beside the baselines."""
-    from .bench import run
+    from . import bench
     from .config import parse_size
 
-    run(size=parse_size(size), device=device, frames=frames)
+    bench.run(size=parse_size(size), device=device, frames=frames)
 
 
 def main() -> None:

@@ -66,7 +66,7 @@ def _heat(_: FieldSpec, shares: np.ndarray) -> np.ndarray:
 
 
 def _labels(_: FieldSpec, labels: np.ndarray) -> np.ndarray:
-    return np.concatenate([np.zeros((1, 3), np.float32), _categories(255)]).take(labels, axis=0)
+    return CATEGORIES.take((labels.astype(np.int32) - 1) % len(CATEGORIES), axis=0) * (labels > 0)[..., None]
 
 
 _PAINTERS: dict[Kind, Callable[[FieldSpec, np.ndarray], np.ndarray]] = {

@@ -273,7 +273,7 @@ def _anchor(table: dict[str, Any], folder: Path) -> None:
 
 def _anchored_file(value: object, folder: Path) -> object:
     """For a setting that may name a file, or be something else."""
-    found = isinstance(value, str) and os.path.isfile(folder / value)
+    found = isinstance(value, str) and (folder / value).is_file()
     return str(folder / str(value)) if found else value
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from typing import Annotated, Any
 from urllib.parse import quote
 
-from fastapi import Depends, Request, Response, params
+from fastapi import Depends, Request, Response
 from fastapi.dependencies.utils import get_flat_params
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
@@ -79,7 +79,7 @@ def check_query(connection: HTTPConnection, known: Collection[str]) -> None:
 
 async def only_declared_parameters(request: Request) -> None:
     declared = get_flat_params(request.scope["route"].dependant)
-    check_query(request, [each.alias for each in declared if isinstance(each.field_info, params.Query)])
+    check_query(request, [each.alias for each in declared if each.alias not in request.path_params])
 
 
 def status_of(error: UserError) -> int:

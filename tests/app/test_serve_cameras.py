@@ -34,7 +34,7 @@ def site(tmp_path_factory):
 
 
 def all_differ(arrays):
-    return all(a.std() > 0 for a in arrays) and not any(map(np.array_equal, arrays, arrays[1:]))
+    return all(a.std() > 0 for a in arrays) and not any(map(np.array_equal, arrays, arrays[1:], strict=False))
 
 
 def test_a_camera_gives_changing_fields_over_rest_and_the_websocket(site):

@@ -106,3 +106,10 @@ def test_pages_load_only_from_this_server(paused, page):
     assert links and "default-src 'self'" in response.headers["content-security-policy"]
     for link in links:
         assert "//" not in link and paused.http.get(link).status_code == 200, link
+
+
+def test_a_query_parameter_is_used_or_refused_and_never_ignored(paused):
+    for path in ("demo/fields/flow?size=64x64", "demo?name=eye", "demo/probe?x=1&y=1&x=2", "demo/counts?snice=0"):
+        assert paused.call("GET", path, 422).json()["field"] in path
+    paused.call("GET", "demo/counts?since=0")
+    assert paused.http.get("/api/v1/events?stream=demo").status_code == 200
