@@ -22,7 +22,7 @@ class Kind(StrEnum):
 
 
 class Facts(BaseModel):
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     kind: Kind
     start: float

@@ -53,7 +53,17 @@ Update = Started | Ended | Filmed | Counted
 
 
 @dataclass(frozen=True)
+class Parting:
+    """The last picture and seconds before the frames stopped, for an `offline` event."""
+
+    stamp: float
+    stills: Stills
+    clip: bytes | None
+
+
+@dataclass(frozen=True)
 class News:
     updates: Sequence[Update]
     occupancy: Mapping[str, int]  # Tracks in each area that has any.
-    last: bool = False  # The watcher has stopped, as it was told to.
+    parting: Parting | None = None  # For as long as no frame comes.
+    last: bool = False  # The watcher has stopped, and a later one numbers its events anew.

@@ -43,7 +43,8 @@ class Events:
     @property
     def problems(self) -> list[str]:
         """What keeps events from being stored or delivered now."""
-        return [part.problem for part in (self._intake, self.store.pictures, *self._couriers) if part.problem]
+        problems = self._intake.problem, self.store.pictures.problem, *(each.problem for each in self._couriers)
+        return [problem for problem in problems if problem]
 
     def start(self) -> None:
         for job in (*(courier.run() for courier in self._couriers), self._intake.run(), self._tick(), self._tidy()):

@@ -59,6 +59,7 @@ class EventSettings(WatchSettings):
     keep_counts_days: float = Field(default=400.0, gt=0, le=36500)
     mqtt: Annotated[SecretStr, _url("mqtt", "mqtts")] | None = None
     mqtt_kinds: Kinds = frozenset(Kind)
+    mqtt_pictures: bool = True
     mqtt_prefix: Annotated[Topic, Field(min_length=1)] = "ownflow"
     mqtt_discovery: Topic = "homeassistant"
     mqtt_ca: Annotated[Path, AfterValidator(Path.expanduser)] | None = None

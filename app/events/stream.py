@@ -7,7 +7,8 @@ from dataclasses import replace
 
 from .counts import Counts, counts
 from .detection.outages import Outages
-from .messages import News, Rules
+from .event import Detection
+from .messages import Ended, Filmed, News, Parting, Rules, Started, Update
 from .settings import WatchSettings
 from .storage import queries
 from .storage.intake import Gone, Intake, Origin
@@ -16,6 +17,7 @@ from .storage.writer import Writer
 from .zones import Zone
 
 FOR_EVER = 1e14  # Seconds.
+_STALE = 60.0  # Seconds. An older picture says nothing of why the camera was lost.
 
 
 class StreamEvents:
@@ -27,6 +29,7 @@ class StreamEvents:
         self._tell: Callable[[Rules | None], None] | None = None
         self._origin = Origin(name)
         self._occupancy: Mapping[str, int] = {}
+        self._parting: Parting | None = None
         self._finished = asyncio.Event()
         self._outages, self._outage_origin = Outages(expected=not browser), Origin(name)
         self._closed = False
@@ -44,19 +47,22 @@ class StreamEvents:
     def detach(self) -> None:
         """The worker is gone."""
         if self._tell:
-            self._tell, self._occupancy = None, {}
-            self._intake.put(self._origin, Gone(time.time()))
-            self._finished.set()
+            self.receive(News([], {}, last=True))
+            self._tell = None
 
     def receive(self, news: News) -> None:
         if self._tell is None:
             return
         for update in news.updates:
             self._intake.put(self._origin, update)
+            if isinstance(update, Ended):
+                self._complete_usual(update.event)
+        self._parting = news.parting
         if news.occupancy != self._occupancy:
             self._occupancy = news.occupancy
             self._store.notify()
         if news.last:
+            self._intake.put(self._origin, Gone(time.time()))
             self._finished.set()
 
     def show_state(self, state: str, reason: str | None) -> None:
@@ -67,12 +73,13 @@ class StreamEvents:
     def tick(self) -> None:
         before = self._outages.online
         if not self._closed and (update := self._outages.update(time.time())):
-            self._intake.put(self._outage_origin, update)
+            for each in self._illustrated(update):
+                self._intake.put(self._outage_origin, each)
         if self._outages.online != before:
             self._store.notify()
 
     def awaits_clip(self, event: int) -> bool:
-        return event in list(self._origin.filming.values())
+        return event in [*self._origin.filming.values(), *self._outage_origin.filming.values()]
 
     async def load(self) -> None:
         def read(writer: Writer) -> Rules:
@@ -110,3 +117,16 @@ class StreamEvents:
         self._closed = True
         self.detach()
         self._intake.put(self._outage_origin, Gone(time.time()))
+
+    def _illustrated(self, outage: Started | Ended) -> list[Update]:
+        parting = self._parting
+        if isinstance(outage, Started) and parting and outage.event.start - parting.stamp < _STALE:
+            return [replace(outage, stills=parting.stills), Filmed(outage.number, parting.clip)]
+        return [outage]
+
+    def _complete_usual(self, ended: Detection) -> None:
+        """An oddity that was marked while it lasted is known in full only at its end."""
+        usual = [ended if each.signatures and each.start == ended.start else each for each in self.rules.usual]
+        if self._tell and not self._closed and ended.signatures and ended in usual:
+            self.rules = replace(self.rules, usual=usual)
+            self._tell(self.rules)

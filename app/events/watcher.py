@@ -9,10 +9,10 @@ from .recording.recorder import Recorder
 class Watcher:
     def __init__(self, rules: Rules) -> None:
         self.detector = Detector(rules)
-        self._recorder = Recorder(rules.settings)
+        self.recorder = Recorder(rules.settings)
 
     def update(self, seen: Observation) -> list[Update]:
-        return self._recorder.update(seen, self.detector.update(seen))
+        return self.recorder.update(seen, self.detector.update(seen))
 
     def interrupt(self, *, for_good: bool = False) -> list[Update]:
-        return [*self._recorder.finish(), *self.detector.interrupt(for_good=for_good)]
+        return [*self.recorder.finish(), *self.detector.interrupt(for_good=for_good)]

@@ -82,7 +82,8 @@ class Mqtt(Courier):
         topic = partial(topics.topic, self._settings, announcement.stream)
         if announcement.phase == "start":
             # First, so that whatever the alert sets off finds its picture.
-            if announcement.snapshot and (picture := await asyncio.to_thread(self._picture, announcement.id)):
+            wanted = announcement.snapshot and self._settings.mqtt_pictures
+            if wanted and (picture := await asyncio.to_thread(self._picture, announcement.id)):
                 await client.publish(topic("snapshot"), picture, qos=1)
             alert = {"event_type": announcement.kind} | announcement.model_dump()
             await client.publish(topic("alerts"), orjson.dumps(alert), qos=1)

@@ -73,7 +73,7 @@ def _discovery(
     yield entity("binary_sensor", "Camera", "status", device_class="connectivity", **payloads)
     if settings.mqtt_kinds:
         yield entity("event", "Event", "alerts", event_types=sorted(settings.mqtt_kinds))
-    if settings.pictures:
+    if settings.pictures and settings.mqtt_pictures:
         yield entity("image", "Snapshot", "snapshot", content_type="image/jpeg")
     for kind in kinds:
         yield entity("binary_sensor", kind.capitalize(), "active", kind, device_class=_DEVICE_CLASSES[kind])

@@ -68,7 +68,10 @@ class Webhook(Courier):
         path = self._store.folder / "webhook-secret"
         if not path.exists():
             write_atomically(path, _ENCODED.encode() + base64.b64encode(secrets.token_bytes(32)))
-        return _key(path.read_text().strip())
+        try:
+            return _key(path.read_text("ascii", "replace").strip())
+        except UserError:
+            raise Undelivered(f"{path} is damaged; delete it for a new secret") from None
 
 
 def _key(secret: str) -> bytes:

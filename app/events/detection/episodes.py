@@ -53,6 +53,8 @@ class _Episode:
         known = self.event
         stronger = sighting.score > known.score
         signatures = known.signatures | sighting.signatures if stronger else sighting.signatures | known.signatures
+        # A signature covers its oddity's path so far, so the latest says most, unless it is of another thing.
+        signatures |= {f"{reason}, last": signature for reason, signature in sighting.signatures.items()}
         facts = {"start": known.start, "score": max(known.score, sighting.score), "signatures": signatures}
         self.event = (known if self.confirmed else sighting).model_copy(update=facts)
         self.last, self.last_stamp = now, sighting.start

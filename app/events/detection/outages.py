@@ -34,5 +34,5 @@ class Outages:
             return Started(0, self._event)
         if self._lost is False and (self._event is None or held >= _BACK_SECONDS):
             event, self._event, self.online = self._event, None, True
-            return event and Ended(0, event.model_copy(update={"end": self._since}))
+            return Ended(0, event.model_copy(update={"end": self._since})) if event else None
         return None

@@ -42,11 +42,11 @@ class Traffic:
     def update(self, seen: Observation, zones: Sequence[Zone]) -> Iterator[Detection]:
         """Each crossing that this frame completes, and each track that is in an area."""
         now, margin = seen.frame.time, _MARGIN * math.hypot(*seen.size)
+        outlines = [(zone, _corners(zone, seen.size)) for zone in zones]
         for track in seen.tracks if zones else ():
             point = _centre(track)
             path = self._paths.setdefault(track["id"], _Path(point, now))
-            for zone in zones:
-                corners = _corners(zone, seen.size)
+            for zone, corners in outlines:
                 about = {"track": track["id"], "label": track["label"], "zone": zone.name}
                 if not zone.is_line:
                     if _is_inside(path, zone, corners, point, margin) and zone.counts(track["label"]):

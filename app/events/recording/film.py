@@ -5,6 +5,7 @@ import math
 from collections import deque
 from collections.abc import Sequence
 from fractions import Fraction
+from itertools import pairwise
 from typing import NamedTuple
 
 import av
@@ -19,6 +20,7 @@ from ..event import Box
 _TICK = Fraction(1, 1000)
 _RATE = 12  # Frames a second, at most.
 _KEYFRAME_SECONDS = 1.0
+_LONGEST_SHOT = 2.0  # Seconds for which a clip shows one frame, at most.
 _MOST_PIXELS = 640 * 480
 _BT601 = 6  # The matrix that OpenCV converts with.
 _OPTIONS = {"preset": "ultrafast", "tune": "zerolatency", "crf": "27", "forced-idr": "1"}
@@ -53,7 +55,7 @@ class Film:
         rgb = hidden(rgb, self._ignored)
         if rgb.shape[:2] != (self._height, self._width):
             rgb = cv2.resize(rgb, (self._width, self._height), interpolation=cv2.INTER_LINEAR)
-        frame = av.VideoFrame.from_ndarray(cv2.cvtColor(rgb, cv2.COLOR_RGB2YUV_I420), "yuv420p")
+        frame = av.VideoFrame.from_ndarray(np.asarray(cv2.cvtColor(rgb, cv2.COLOR_RGB2YUV_I420), np.uint8), "yuv420p")
         frame.pts, self._count = self._count, self._count + 1
         if time >= self._keyframe_due:
             frame.pict_type, self._keyframe_due = av.video.frame.PictureType.I, time + _KEYFRAME_SECONDS
@@ -62,18 +64,20 @@ class Film:
             self._shots.popleft()
 
     def clip(self, start: float, end: float) -> bytes | None:
-        """An MP4 file, which begins at a keyframe just before `start` if there is one."""
-        shots = [shot for shot in self._shots if start - _KEYFRAME_SECONDS <= shot.time <= end]
-        first = next((index for index, shot in enumerate(shots) if shot.is_keyframe), None)
-        if first is None:
+        """An MP4 file, which begins at the last keyframe before `start`, or else at the first."""
+        shots = [shot for shot in self._shots if shot.time <= end]
+        keyframes = [index for index, shot in enumerate(shots) if shot.is_keyframe]
+        if not keyframes:
             return None
-        shots, file = shots[first:], io.BytesIO()
+        shots = shots[max((index for index in keyframes if shots[index].time <= start), default=keyframes[0]) :]
+        lengths = [*(min(b.time - a.time, _LONGEST_SHOT) for a, b in pairwise(shots)), 1 / _RATE]
+        file, elapsed = io.BytesIO(), 0.0
         with av.open(file, "w", "mp4") as container:
             stream = container.add_mux_stream("h264", _RATE, width=self._width, height=self._height)
-            for shot in shots:
+            for shot, length in zip(shots, lengths, strict=True):
                 packet = av.Packet(shot.data)
                 packet.stream, packet.time_base, packet.is_keyframe = stream, _TICK, shot.is_keyframe
-                packet.pts = packet.dts = round((shot.time - shots[0].time) / _TICK)
-                packet.duration = round(1 / _RATE / _TICK)
+                packet.pts = packet.dts = round(elapsed / _TICK)
+                packet.duration, elapsed = round(length / _TICK), elapsed + length
                 container.mux(packet)
         return file.getvalue()

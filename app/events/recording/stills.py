@@ -8,7 +8,7 @@ import numpy as np
 from ownflow.agent.frames import hidden
 
 from ..detection.observation import Observation
-from ..event import Box, Detection
+from ..event import Box
 from ..messages import Stills
 
 _QUALITY = 85
@@ -23,8 +23,9 @@ class Photographer:
     def __init__(self, seen: Observation) -> None:
         self._seen = seen
 
-    def stills(self, event: Detection) -> Stills:
-        crop = _around(self._picture, event.place or (0, 0, 1, 1))
+    def stills(self, place: Box | None = None) -> Stills:
+        """The thumbnail shows `place`, which is in fractions of the frame."""
+        crop = _around(self._picture, place or (0, 0, 1, 1))
         scale = min(_THUMBNAIL[0] / crop.shape[1], _THUMBNAIL[1] / crop.shape[0])
         if scale < 1:
             crop = cv2.resize(crop, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)

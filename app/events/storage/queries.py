@@ -1,6 +1,5 @@
 """Questions to the database. Each is a function of a connection, and changes nothing."""
 
-from collections.abc import Sequence
 from sqlite3 import Connection, Row
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -143,7 +142,7 @@ def marked_usual(db: Connection) -> list[Event]:
     return [_event(row) for row in rows]
 
 
-def choices(db: Connection) -> dict[str, Sequence[str]]:
+def choices(db: Connection) -> dict[str, list[str]]:
     """The values of each filter that some event has."""
     rows = db.execute("SELECT * FROM subjects WHERE EXISTS (SELECT 1 FROM events WHERE subject = subjects.id)")
     subjects = rows.fetchall()

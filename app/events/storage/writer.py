@@ -63,6 +63,9 @@ class Writer:
                 (end, facts and _json(facts), number),
             ).rowcount:
                 self.db.execute("INSERT INTO journal VALUES (NULL, ?, 'end')", (number,))
+                self.db.execute(
+                    "UPDATE usual SET facts = events.facts FROM events WHERE id = event AND event = ?", (number,)
+                )
 
     def add_clip(self, number: int, clip: bytes) -> None:
         with self.db:

@@ -124,11 +124,11 @@ def test_handling_names_both_tracks():
     assert (event.kind, event.track, event.other, event.describe()) == ("handled", 1, 2, "cup was pushed")
 
 
-def test_an_oddity_ends_with_its_highest_score_and_a_signature_for_each_reason():
-    run = Run().play(1, oddities=[oddity()]).play(1).play(1, oddities=[oddity(5.0)])
+def test_an_oddity_ends_with_its_highest_score_and_the_strongest_and_last_signature_of_each_reason():
+    run = Run().play(1, oddities=[oddity()]).play(1).play(1, oddities=[oddity(5.0)]).play(1, oddities=[oddity(4.0)])
     (event,) = run.play(1, oddities=[oddity(3.0, "new here")]).play(4).events(Ended)
     assert (event.kind, event.score, event.reason) == ("unusual", 5, "faster than usual")
-    assert sorted(event.signatures.values()) == [["faster than usual", 5], ["new here", 3]]
+    assert set(map(tuple, event.signatures.values())) == {("faster than usual", n) for n in (4, 5)} | {("new here", 3)}
 
 
 def test_what_is_usual_is_not_reported_until_that_is_undone():

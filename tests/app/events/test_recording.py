@@ -1,5 +1,6 @@
 import io
 import json
+import math
 import queue
 
 import av
@@ -36,6 +37,13 @@ def walker(time):
     return {"tracks": [track(83 + 30 * (time - 10))] if 8 < time < 12 else []}
 
 
+def until_last(news):
+    updates = []
+    while not (word := news.get(timeout=60)).last:
+        updates += word.updates
+    return [*updates, *word.updates]
+
+
 def played(clip):
     with av.open(io.BytesIO(clip)) as container:
         codec = container.streams.video[0].codec_context
@@ -61,13 +69,21 @@ def test_a_snapshot_has_the_sources_size_and_a_clip_starts_earlier_and_keeps_tim
     assert frames[-1][0] == pytest.approx(7, abs=1)
 
 
-def test_the_clip_of_a_left_thing_shows_it_being_put_down():
+@pytest.mark.parametrize("clip_seconds", [20, 5])
+def test_the_clip_of_a_left_thing_shows_it_being_put_down(clip_seconds):
     def script(time):
         return {"changes": [{"kind": "left", "key": 1, "box": (9, 9, 20, 20), "track": None, "seconds": time - 8}]}
 
-    started, filmed = watch(30, script)
+    started, filmed = watch(30, script, clip_seconds=clip_seconds)
     assert started.event.start == 23
     assert 2.5 < clock(played(filmed.clip)[0][1]) < 4.5
+
+
+def test_the_clip_of_a_slow_camera_has_the_picture_before():
+    watcher = Watcher(Rules(WatchSettings(), ZONES))
+    looks = [observation(time, with_clock(time), tracks=[track(65 + time)]) for time in (0, 10, 20, 30)]
+    _, filmed = (update for seen in looks for update in watcher.update(seen))
+    assert [(time, round(clock(picture))) for time, picture in played(filmed.clip)] == [(0, 10), (2, 20)]
 
 
 def test_what_is_ignored_is_in_no_picture_even_from_just_before():
@@ -91,10 +107,22 @@ def test_the_monitor_silences_the_agent_and_hands_over_all_when_it_stops():
     for tick in range(10):
         monitor.observe(frame_of(tick / 10), fields(tracks=[track(20, label="cup")]), learner)
     monitor.configure(None)
-    first, last = news.get(timeout=60), news.get(timeout=60)
-    assert [type(update) for update in (*first.updates, *last.updates)] == [Started, Filmed, Ended]
-    assert last.last
+    assert [type(update) for update in until_last(news)] == [Started, Filmed, Ended]
     assert learner.accepted == [[1, 2]]
+
+
+def test_a_failure_in_the_monitor_spares_the_learner_and_watching_resumes(monkeypatch, caplog):
+    monkeypatch.setattr("ownflow.app.events.monitor._REST", 0)
+    news = queue.SimpleQueue()
+    monitor = Monitor(news.put)
+    monitor.configure(Rules(WatchSettings(pictures=False)))
+    for tick in range(10):
+        cup = track(20 if tick else math.nan, label="cup")
+        monitor.observe(frame_of(tick / 10), fields(tracks=[cup]), agent())
+    monitor.configure(None)
+    assert until_last(news) == []
+    assert "finite number" in caplog.text
+    assert [type(update) for update in until_last(news)] == [Started, Ended]
 
 
 def test_a_review_lists_finished_events_and_replaces_only_its_own_files(tmp_path):

@@ -117,6 +117,19 @@ async def test_a_lost_worker_ends_its_events_and_a_removed_stream_leaves_nothing
 
 
 @in_a_loop
+async def test_an_oddity_that_is_marked_while_it_lasts_is_accepted_in_full_at_its_end(tmp_path):
+    async with running(tmp_path) as camera:
+        number = camera.start(oddity := detection("unusual", time.time(), signatures={"fast": "its start"}))
+        await camera.events.set_usual((await camera.stored(1))[0].id, True)
+        ended = oddity.model_copy(update={"end": time.time(), "signatures": {"fast": "its whole path"}})
+        camera.stream.receive(News([Ended(number, ended)], {}))
+        assert camera.stream.rules.usual == [ended]
+    async with running(tmp_path) as camera:
+        await until(lambda: camera.stream.loaded, "the stored rules")
+        assert camera.stream.rules.usual == [ended]
+
+
+@in_a_loop
 async def test_a_webhook_gets_its_kinds_signed_in_order_through_an_outage_and_a_restart(tmp_path, caplog):
     caplog.set_level(logging.DEBUG, "ownflow")
     with Hook() as hook:
