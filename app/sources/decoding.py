@@ -22,7 +22,6 @@ _ONE_THREAD_PIXELS = 1920 * 1088  # Each further thread holds a camera's picture
 _LONGEST_SKIP = 8  # Pictures. More make a cut.
 _TEXT_CODECS = ("ansi", "bintext", "xbin", "idf")  # FFmpeg would film a text file.
 _UNORDERED = ("avi", "asf")  # They stamp packets in the order of decoding, not of showing.
-_IN_FLIGHT = 24  # More packets than a decoder holds back.
 
 
 def open_container(target: Any, options: dict[str, str] | None = None, **more: Any) -> InputContainer:
@@ -31,14 +30,14 @@ def open_container(target: Any, options: dict[str, str] | None = None, **more: A
 
 
 def video_stream(container: InputContainer) -> av.VideoStream:
-    """The largest video track that is not cover art."""
+    """The largest video track that is not cover art, nor the still beside an animation."""
     streams = [s for s in container.streams.video if not s.disposition & Disposition.attached_pic]
     readable = [s for s in streams if s.codec_context is not None]
     if streams and not readable:
         raise UserError("its video is in a codec that FFmpeg cannot decode")
     if not readable or readable[0].codec_context.name in _TEXT_CODECS:
         raise UserError("it holds no video")
-    stream = max(readable, key=_pixels)
+    stream = max(readable, key=lambda s: (s.frames != 1, _pixels(s)))
     check_size(stream.codec_context.width, stream.codec_context.height)
     return stream
 
@@ -68,7 +67,7 @@ class Decoder:
         self.barren = 0  # Packets in a row that were decoded and gave no picture.
         self._codec = _codec(self.stream)
         self._contrast = contrast or Contrast()
-        self._stamps: list[int] | None = [] if container.format.name in _UNORDERED else None
+        self._unordered = container.format.name in _UNORDERED
         self._recorded = recorded
         self._stamped = has_timestamps(container)
         rate = self.stream.average_rate if self._stamped else self.stream.codec_context.framerate
@@ -116,7 +115,7 @@ class Decoder:
             self._cut, self._skipped = False, 0
 
     def _stamp(self, frame: av.VideoFrame) -> float | None:
-        pts = frame.pts if self._stamps is None else self._stamps.pop(0) if self._stamps else frame.dts
+        pts = frame.dts if self._unordered else frame.pts
         return float(pts * (self.stream.time_base or 0)) if self._stamped and pts is not None else None
 
     def _decode(self, packet: av.Packet | None) -> list[av.VideoFrame]:
@@ -130,8 +129,6 @@ class Decoder:
             return []
         self._damage.sent(packet, failed=False)
         self.barren *= not frames
-        if self._stamps is not None and self._codec.has_b_frames and packet and packet.dts is not None:
-            self._stamps = [*self._stamps, packet.dts][-_IN_FLIGHT:]
         return frames
 
     def _keep_up(self, packet: av.Packet) -> list[av.VideoFrame]:

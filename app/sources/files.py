@@ -35,7 +35,8 @@ def count_video(path: Path, most: int | None = None) -> int:
     with _open(path) as container:
         stream = video_stream(container)
         packets = (p for p in _packets(container) if p and p.size and p.stream_index == stream.index)
-        return stream.frames or sum(1 for _ in islice(packets, most))
+        indexed = 0 if container.format.name == "avi" else stream.frames  # AVI counts the empty places in a gap.
+        return indexed or sum(1 for _ in islice(packets, most))
 
 
 def _open(path: Path) -> InputContainer:
@@ -73,6 +74,7 @@ def _read(container: InputContainer, contrast: Contrast, warn: Warn) -> Generato
     stated = (container.duration or 0) / av.time_base
     if container.format.name == "avi":  # FFmpeg shortens its duration to suit the file's size.
         stated = float(decoder.stream.frames * (decoder.stream.time_base or 0))
+    end -= min(container.start_time or 0, 0) / av.time_base  # A clock that is about to wrap starts below 0.
     if has_timestamps(container) and end < stated - max(_END_TOLERANCE, 2 * decoder.interval):
         warn(f"is truncated: it ends after {count} frames, at {end:.1f} s of {stated:.1f} s")
     if damaged:

@@ -20,7 +20,7 @@ from .tiff import count_pages, read_pages
 SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
 
 _WHOLE = re.compile("([0-9]+)")
-_DECIMAL = re.compile(r"([0-9]+(?:\.[0-9]+(?!\.?[0-9]))?)")
+_DECIMAL = re.compile("((?:(?<![^=_])-)?[0-9]+(?:[.,][0-9]+(?![.,]?[0-9]))?)")  # Elsewhere a '-' parts words.
 
 
 def list_images(folder: Path) -> list[Path]:
@@ -37,13 +37,13 @@ def list_images(folder: Path) -> list[Path]:
 def _dots_part_counters(images: Sequence[Path]) -> bool:
     """As in 1.9, 1.10, 1.11. Decimals of uneven length end in no zero, and those of even length sort either way."""
     numbers = (number for path in images for number in _DECIMAL.findall(path.stem))
-    tails = {number.partition(".")[2] for number in numbers}
+    tails = {number.replace(",", ".").partition(".")[2] for number in numbers}
     return any(re.fullmatch("[1-9][0-9]*0", tail) for tail in tails) and not any(re.match("0.", tail) for tail in tails)
 
 
 def _by_number(number: re.Pattern[str], path: Path) -> tuple[list[str | Decimal], str]:
     pieces = number.split(path.stem.casefold())
-    return [Decimal(piece) if odd % 2 else piece for odd, piece in enumerate(pieces)], path.name
+    return [Decimal(piece.replace(",", ".")) if odd % 2 else piece for odd, piece in enumerate(pieces)], path.name
 
 
 def read_images(source: Path, warn: Warn) -> Generator[Picture]:

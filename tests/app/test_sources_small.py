@@ -45,6 +45,7 @@ def error(frames):
         ("a.avi", "-c:v mpeg4 -bf 2 -q:v 2"),
         ("a.asf", "-c:v libx264"),
         ("a.mpg", "-c:v libx264"),
+        ("a.ts", "-c:v libx264 -output_ts_offset 95442"),  # Its clock wraps.
     ],
 )
 def test_reordered_frames_keep_their_times(tmp_path, name, encoding):
@@ -55,10 +56,17 @@ def test_reordered_frames_keep_their_times(tmp_path, name, encoding):
 @pytest.mark.parametrize("name", ["a.mkv", "a.mp4", "a.ts", "a.avi"])
 @pytest.mark.parametrize("gap", [5, 60])
 def test_a_gap_keeps_its_length_and_is_a_cut(tmp_path, name, gap):
-    encoding = f"-vf setpts=PTS+gte(N\\,12)*{gap}/TB -fps_mode passthrough -c:v libx264 -bf 0 -pix_fmt yuv420p"
+    encoding = f"-vf setpts=PTS+gte(N\\,12)*{gap}/TB -fps_mode passthrough -c:v libx264 -pix_fmt yuv420p"
     frames = read(film(tmp_path, name, encoding))
     assert [frame.time for frame in frames] == pytest.approx([n / 10 + gap * (n >= 12) for n in range(24)])
     assert [index for index, frame in enumerate(frames) if frame.cut] == [0, 12]
+    assert count_pictures(parse_source(str(tmp_path / name))) == 24
+
+
+def test_an_animation_is_not_taken_for_its_still(tmp_path):
+    first, *rest = map(Image.fromarray, PAN)
+    first.save(tmp_path / "a.avif", save_all=True, append_images=rest, duration=100, speed=10)
+    assert error(read(tmp_path / "a.avif")) < 6
 
 
 @pytest.mark.parametrize(
@@ -67,6 +75,9 @@ def test_a_gap_keeps_its_length_and_is_a_cut(tmp_path, name, gap):
         lambda n: repr(1700000000 + n / 20),
         lambda n: f"t_{n / 4:g}s",
         lambda n: f"{9.9 + n / 100:.3f}",
+        lambda n: f"{9.5 + n / 20:g}".replace(".", ","),
+        lambda n: f"t={(n - 10) / 20}",
+        lambda n: f"img-{n}",
         lambda n: f"shot1.{n}",
         lambda n: f"2027.1.{n + 1}",
         lambda n: f"{n // 12}.{n % 12:02}",
