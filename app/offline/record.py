@@ -4,6 +4,7 @@ import hashlib
 import json
 import platform
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
@@ -55,6 +56,8 @@ class Record:
         text = json.dumps(self.origin | state | self._more, indent=2, ensure_ascii=False)
         with writing(path):
             write_atomically(path, f"{text}\n".encode(errors="backslashreplace"))
+        with suppress(OSError):  # It was made private. FAT has no modes.
+            path.chmod(path.parent.stat().st_mode & 0o666)
 
 
 def _digest(path: Path) -> str:
