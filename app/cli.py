@@ -55,6 +55,9 @@ def serve(
     ] = None,
     plain: Annotated[bool | None, option("Run each step the plain way, which is slower.", None, "--plain")] = None,
     fps: Annotated[float | None, option("Take at most this many frames a second from each source.", "N")] = None,
+    rest: Annotated[
+        bool | None, option("Leave out most frames of a still scene (the default), or take all.", show_default=False)
+    ] = None,
     camera_certificate: Annotated[
         str | None, option("Trust this PEM file, or this SHA-256 fingerprint, for cameras.", "FILE|FINGERPRINT")
     ] = None,

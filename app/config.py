@@ -130,6 +130,7 @@ class Settings(BaseSettings, EventSettings):
     fresh: bool = False
     from_scratch: bool = False
     plain: bool = False
+    rest: bool = True
     fps: Rate | None = None
     camera_certificate: Text | None = None
     plugins: Annotated[list[Text], NoDecode, BeforeValidator(_words)] = []
@@ -191,7 +192,7 @@ class Settings(BaseSettings, EventSettings):
         """With the settings that all streams share."""
         if self.camera_certificate and not source.certificate and source.kind is Kind.NETWORK:
             source = parse_source(source.location, certificate=self.camera_certificate)
-        return Plan(name, source, self.size, self.device, self.plain, self.fps, tuple(self.plugins))
+        return Plan(name, source, self.size, self.device, self.plain, self.fps, tuple(self.plugins), self.rest)
 
     def _plan(self, name: str | None, entry: StreamSettings) -> Plan:
         source = parse_source(entry.source, user=entry.user, password=entry.password, certificate=entry.certificate)

@@ -28,6 +28,7 @@ _GAUGES: Table = {
     "learner_rate_hertz": ("Frames a second through the learner", lambda s: s.learner_rate),
     "latency_seconds": ("From a frame's arrival to its result", lambda s: s.latency_ms / 1000),
     "learning": ("1 while learning, 0 while frozen", lambda s: s.learning),
+    "resting": ("1 while the scene is still and most frames are left out", lambda s: s.resting),
     "clients": ("WebSocket subscribers", lambda s: s.clients),
     "threads": ("The learner's share of the cores", lambda s: s.threads),
 }

@@ -78,7 +78,11 @@ class Checkpointer:
             await self._save(channel, whole=True)
 
     async def check_room(self) -> None:
-        await self._on_disk(self._store.check_room)
+        try:
+            await self._on_disk(self._store.check_room)
+        except NotStored as error:
+            self._note(error)
+            raise
 
     async def change[T](self, channel: Channel, command: Command[T], inverse: Command[Any]) -> T:
         """Returns only once the change is on disk. If the disk fills at that very moment, `inverse` takes it back."""
@@ -192,15 +196,18 @@ class Checkpointer:
             answer = await self._on_disk(work)
         except NotStored as error:
             self.failed_saves += 1
-            if self.failure is None:
-                log.error("%s: cannot save what it learns: %s", self._name, error)
-            self.failure = f"what is learned now is not being saved: {error}"
+            self._note(error)
             raise
         if self.failure:
             log.info("%s: saving works again", self._name)
         self.failure = None
         self.saves += 1
         return answer
+
+    def _note(self, error: NotStored) -> None:
+        if self.failure is None:
+            log.error("%s: cannot save what it learns: %s", self._name, error)
+        self.failure = f"what is learned now is not being saved: {error}"
 
     async def _on_disk[T](self, work: Callable[[], T]) -> T:
         """A write cannot be cancelled, so its turn at the disk lasts until its thread is done."""

@@ -37,6 +37,7 @@ class Status(BaseModel):
     has_login: bool
     sharing: bool = Field(description="Whether a browser is sending its camera now")
     state: State
+    resting: bool = Field(description="The scene is still, so most frames are left out until something moves")
     source_state: State = Field(description="The source's own state, also while the stream is paused")
     fingerprint: str | None = Field(description="Of the camera's certificate, if that was refused")
     retry_in: float | None = Field(description="Seconds to the next login, after one was refused")
@@ -72,7 +73,7 @@ class Status(BaseModel):
 
 
 def advise(report: Report, sharers: int, learning: bool) -> str | None:
-    if report.state is not State.RUNNING or not report.size or not report.learner_rate:
+    if report.state is not State.RUNNING or report.resting or not report.size or not report.learner_rate:
         return None
     if report.step_seconds * report.source_rate * _KEEPING_UP <= 1:
         return None
@@ -82,7 +83,7 @@ def advise(report: Report, sharers: int, learning: bool) -> str | None:
         "fewer streams on this machine": sharers > 1,
         f"--size {width}x{height}": width * height >= _FEW_PIXELS and min(width, height) >= MIN_SIDE,
         "freezing learning": learning,
-        "a lower frame rate at the camera": True,
+        "a lower --fps": True,
     }
     share = f"{report.learner_rate:.1f} of the source's {report.source_rate:.0f} frames a second"
     choices = ", or ".join(text for text, fits in remedies.items() if fits)

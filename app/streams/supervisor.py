@@ -179,6 +179,8 @@ class Supervisor:
         before = self.report
         if not report.agent_status.tuning:  # This worker has no agent yet.
             report = replace(report, agent_status=before.agent_status)
+        if not self.ready and report.state in (State.RUNNING, State.PAUSED):  # It would still refuse a request.
+            report = replace(report, state=State.STARTING)
         if not report.held:
             self.feed.clear()
         self.report, self.seq = report, max(self.seq, report.seq)

@@ -40,7 +40,7 @@ class AgentHost:
         assert self._pipeline
         return self._pipeline.agent
 
-    def step(self, frame: Frame, learn: bool) -> Fields:
+    def step(self, frame: Frame, learn: bool, skipped: int = 0) -> Fields:
         assert self._pipeline
         step = self._pipeline.step(frame, learn)
         before, self.status = self.status, describe(self.agent, self.status)

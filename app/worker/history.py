@@ -1,6 +1,7 @@
 """Recent frames by `seq`, so that a click, a probe or a download can refer to the frame that the user saw."""
 
 import threading
+import time
 from collections import deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -16,7 +17,8 @@ from .result import Result
 if TYPE_CHECKING:
     from ownflow.agent import Moment
 
-_BACKLOG = 4  # Results that wait to be archived. Each holds a whole step's tensors.
+_BACKLOG = 6  # Results that are held as they are. Each has a whole step's tensors.
+_INTEREST_SECONDS = 60.0
 _NEWEST_SHARE = 0.1  # Of the budget, for the newest frames, whatever else is pinned.
 _TRIM_EVERY = 8
 
@@ -37,7 +39,10 @@ class _Entry:
 
 
 class History:
-    """The learner's thread adds, another archives, and any may read."""
+    """The learner's thread adds, another archives, and any may read.
+
+    Archiving costs a tenth of a step, so it is done only while somebody shows an interest in past frames.
+    """
 
     def __init__(self) -> None:
         self._entries: dict[int, _Entry] = {}
@@ -46,6 +51,7 @@ class History:
         self._holds: deque[int] = deque(maxlen=limits.HOLDS)
         self._pinned: Sequence[Span] = ()
         self._cleared_at = 0.0
+        self._interest_until = 0.0
         self._changed = threading.Condition()
 
     @property
@@ -79,15 +85,20 @@ class History:
             self._entries, self._current, self._cleared_at = {}, None, now
             self._unarchived.clear()
 
+    def show_interest(self) -> None:
+        with self._changed:
+            self._interest_until = time.monotonic() + _INTEREST_SECONDS
+            self._changed.notify()
+
     def wait_for_backlog(self) -> None:
         with self._changed:
-            self._changed.wait_for(lambda: self._unarchived)
+            self._changed.wait_for(lambda: self._unarchived and time.monotonic() < self._interest_until)
 
     def archive_next(self) -> None:
         """Compresses the fields of one frame that a newer one has replaced."""
         with self._changed:
             entry = self._unarchived.popleft() if self._unarchived else None
-        if entry and (result := entry.result):
+        if entry and (result := entry.result) and not isinstance(result.fields, ArchivedFields):
             fields = ArchivedFields(result.fields)
             with self._changed:
                 entry.result, entry.archived_bytes = replace(result, fields=fields), fields.nbytes

@@ -42,6 +42,7 @@ class Plan:
     plain: bool = False
     fps: float | None = None
     plugins: tuple[str, ...] = ()
+    rest: bool = True
 
 
 @dataclass(frozen=True)
@@ -259,6 +260,7 @@ class Report:
 
     state: State = State.STARTING
     reason: str | None = None
+    resting: bool = False
     source_state: State = State.STARTING
     fingerprint: str | None = None
     retry_in: float | None = None

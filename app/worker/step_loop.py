@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any
 from ..errors import Conflict
 from ..events.monitor import Monitor
 from ..pipeline import sizing_for
-from ..sources import Size, SourceSpec
+from ..sources import Frame, Size, SourceSpec
 from ..sources.live import LiveReader, SourceState
 from .history import History
 from .link import WorkerLost
 from .messages import AgentStatus, Cause, Command, Controls, Halt, Reconnect, Report, Snapshot, Start, State, StepOnce
+from .stillness import Stillness
 from .throughput import Throughput
 
 if TYPE_CHECKING:
@@ -37,6 +38,7 @@ class StepLoop:
         self._threads: int | None = None
         self._size: Size | None = None
         self._throughput = Throughput()
+        self._stillness = Stillness()
         self._busy_since: float | None = None
         self._halted = False
         self._dropped_offset = 0  # What earlier readers dropped, less what was dropped before the first step.
@@ -58,11 +60,20 @@ class StepLoop:
         return self.controls.paused and host.primed and self._history.current is not None
 
     def advance(self) -> None:
-        self._step(_POLL_SECONDS, learn=self.controls.learning and not self.controls.paused)
+        controls = self.controls
+        if (frame := self.reader.take(_POLL_SECONDS)) is None:
+            return
+        if controls.paused or not self._start.plan.rest:
+            self._step(frame, learn=controls.learning and not controls.paused)
+            return
+        for due in self._stillness.sift(frame, controls.ignore):
+            self._step(due.frame, learn=controls.learning, skipped=due.skipped)
 
     def obey(self, command: Command[Any]) -> Any:
         if self._halted and not isinstance(command, Snapshot):
             raise Conflict("the stream is stopping")
+        if not isinstance(command, Snapshot) and command != self.controls:
+            self._stillness.wake()
         match command:
             case Start():
                 self._set_up()
@@ -76,9 +87,11 @@ class StepLoop:
             case StepOnce() if not self.controls.paused:
                 raise Conflict("the stream must be paused before it can be stepped")
             case StepOnce():
-                if not self._step(_STEP_WAIT_SECONDS, learn=self.controls.learning):
+                if (frame := self.reader.take(_STEP_WAIT_SECONDS)) is None:
                     why = self.reader.status().reason or f"none came within {_STEP_WAIT_SECONDS:g} s"
                     raise Conflict(f"there is no next frame: {why}")
+                self._history.show_interest()
+                self._step(frame, learn=self.controls.learning)
             case _:
                 with self._busy():
                     return self.host.obey(command)
@@ -93,6 +106,7 @@ class StepLoop:
         return Report(
             state=state,
             reason=source.reason,
+            resting=state is State.RUNNING and self._stillness.resting,
             source_state=State(source.state),
             fingerprint=source.fingerprint,
             retry_in=source.retry_in,
@@ -146,18 +160,15 @@ class StepLoop:
         self.host.apply(controls)
         self.controls = controls
 
-    def _step(self, wait: float, *, learn: bool) -> bool:
-        if (frame := self.reader.take(wait)) is None:
-            return False
+    def _step(self, frame: Frame, *, learn: bool, skipped: int = 0) -> None:
         if self._size is None:
             self._dropped_offset = -self.reader.status().dropped
         self._size = frame.rgb.shape[1], frame.rgb.shape[0]
         with self._busy() as began:
-            fields = self.host.step(frame, learn)
+            fields = self.host.step(frame, learn, skipped)
         self._throughput.add(time.monotonic() - began, time.time() - frame.captured_at)
         self._announce()
         self._monitor.observe(frame, fields, self.host.agent)
-        return True
 
     @contextmanager
     def _busy(self) -> Iterator[float]:

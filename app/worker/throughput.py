@@ -28,6 +28,8 @@ class Throughput:
             return 0.0, 0.0, 0.0
         window = max(_WINDOW_SECONDS, 3 * steps[-1].seconds)
         recent = [step for step in steps if now - step.ended < window]
+        if len(recent) == 1:  # As in a still scene.
+            recent = list(steps)[-2:]
         if len(recent) < 2:
             return 0.0, steps[-1].seconds, steps[-1].latency
         rate = (len(recent) - 1) / max(recent[-1].ended - recent[0].ended, 1e-6)

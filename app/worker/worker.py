@@ -116,6 +116,7 @@ class Worker:
             case Probe(x, y, names, seq):
                 return self._result(seq).probe(x, y, names)
             case Timeline(span):
+                self._history.show_interest()
                 return self._history.timeline(span)
             case Hold(seq):
                 self._history.hold(seq)
@@ -157,6 +158,8 @@ class Worker:
             result, want = self._history.current, self._wanted
             if result and want.names is not None and (result is not sent[0] or want is not sent[1]):
                 _keep_to_one()
+                if any(name.endswith(".packed") for name in want.names):  # A viewer, with its timeline.
+                    self._history.show_interest()
                 frame = result.frame(want.names)
                 with self._sending:
                     if self._history.current:  # Or sharing has ended meanwhile.
@@ -173,6 +176,8 @@ class Worker:
             self._history.archive_next()
 
     def _result(self, seq: int | None) -> Result:
+        if seq is not None:
+            self._history.show_interest()
         try:
             result = self._history.result(seq)
         except NoFrame as error:

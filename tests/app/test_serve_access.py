@@ -138,7 +138,7 @@ def test_the_second_token_can_only_watch(locked):
     routes = server.http.get("/openapi.json").json()["paths"]
     forbidden = [(m, path) for path in routes for m in routes[path] if m != "get" or "checkpoint" in path]
     for method, path in forbidden:
-        status = server.http.request(method, path.format(name="demo"), headers=bearer(VIEW)).status_code
+        status = server.http.request(method, path.format(name="demo", id=1), headers=bearer(VIEW)).status_code
         assert status == 403 or "session" in path, (method, path)
     assert len(forbidden) > 10 and close_code(server, "demo/camera", bearer(VIEW)) == 4403
 

@@ -122,24 +122,34 @@ def test_a_full_disk_refuses_changes_spares_the_checkpoint_and_heals(victim):
     main.rlimit(resource.RLIMIT_FSIZE, (100_000, limits[1]))
     try:
         detail = victim.call("POST", "demo/labels", 507, json=CUP | {"label": "pen"}).json()["detail"]
-        victim.call("POST", "demo/reset", 507)
+        for path in ("reset", "labels/undo"):
+            victim.call("POST", f"demo/{path}", 507)
+        victim.call("DELETE", "demo/labels?label=cup", 507)
+        victim.call("PATCH", "demo", 507, json={"paused": True, "lambda_r": 3, "ignore": [[0, 0, 0.1, 0.1]]})
+        main.rlimit(resource.RLIMIT_FSIZE, (50, limits[1]))
+        victim.call("PATCH", "demo", 507, json={"paused": True, "lambda_r": 3})
         status = victim.wait_running("demo")
     finally:
         main.rlimit(resource.RLIMIT_FSIZE, limits)
     assert "cannot be written" in detail and "not being saved" in status["notice"]
     assert "cup" in status["labels"] and "pen" not in status["labels"]
+    assert (status["paused"], status["ignore"]) == (False, []) and status["tuning"]["lambda_r"] != 3
     assert all("cup" in str(Checkpoint.read(path).given) for path in slots.glob("checkpoint-*"))
-    assert victim.change("demo", lambda_r=1.5)["notice"] is None
+    victim.call("POST", "demo/labels", json=CUP)
+    assert victim.status("demo")["notice"] is None
     assert not list(slots.rglob(".draft-*"))
 
 
 @pytest.mark.parametrize(
-    ("fault", "cause"),
-    [("nan", "not finite"), ("oom", "out of memory"), ("error", "RuntimeError"), ("segfault", "signal 11")],
-)
-def test_a_failed_worker_restarts_from_the_last_good_state_and_says_so(victim, fault, cause):
-    before = victim.change("demo", lambda_r=1)
-    with victim.socket("demo/ws?fields=flow") as client:
+    ("fault", "cause", "plain"),
+    [("nan", "not finite", False), ("oom", "out of memory", False), ("error", "RuntimeError", True),
+     ("segfault", "signal 11", True)],
+)  # fmt: skip
+def test_a_failed_worker_restarts_from_the_last_good_state_and_says_so(victim, fault, cause, plain):
+    """The second crash in a row also makes the stream go on by the plain way."""
+    before = victim.status("demo")
+    saved = max(Checkpoint.read(path).meta["agent"]["steps"] for path in victim.state.glob("streams/*/*/checkpoint-*"))
+    with victim.socket("demo/ws?fields=flow", ping_interval=None) as client:
         receive(client)
         if fault == "segfault":
             victim.workers()[0].rlimit(resource.RLIMIT_CORE, (0, 0))
@@ -152,6 +162,7 @@ def test_a_failed_worker_restarts_from_the_last_good_state_and_says_so(victim, f
             pass
     after = victim.wait_running("demo")
     assert cause in after["notice"] and cause in victim.output()
-    assert after["steps"] > before["steps"] and "cup" in after["labels"]
+    assert after["steps"] > saved > 0 and "cup" in after["labels"]
+    assert after["plain"] == plain == any("plain way" in notice for notice in after["notices"])
     assert message["seq"] > before["seq"] and np.isfinite(message["flow"]).all()
     assert "hunter2" not in victim.output() + str(after)
