@@ -1,8 +1,8 @@
 """What events cost, and how many are raised where nothing happens.
 
 pages: milliseconds for a page of 100 from a million stored events, as JSON, by filter.
-cost: the CPU time of finding events and recording their pictures, as a share of the learner's on the same frames.
-quiet: the events of a new agent on footage of ordinary comings and goings, where each one is a false alarm.
+footage: the alarms of a new agent on ordinary comings and goings, all of them false, and the CPU time of finding
+events and recording their pictures, as a share of the learner's on the same frames.
 """
 
 import asyncio

@@ -9,6 +9,7 @@ from itertools import groupby
 
 from pydantic import BaseModel, Field
 
+from ..spreadsheets import as_text
 from .storage.queries import Tally
 from .zones import Zone
 
@@ -49,12 +50,8 @@ def as_csv(tallies: Iterable[Tally]) -> str:
     table.writerow(["time", "line", "direction", "label", "count"])
     for time, zone, direction, label, crossings in tallies:
         start = datetime.fromtimestamp(time, UTC).astimezone().isoformat(timespec="seconds")
-        table.writerow([start, _text(zone), direction, _text(label or ""), crossings])
+        table.writerow([start, as_text(zone), direction, as_text(label or ""), crossings])
     return file.getvalue()
-
-
-def _text(name: str) -> str:
-    return f"'{name}" if name.startswith(("=", "+", "-", "@")) else name
 
 
 def _line(tallies: Sequence[Tally], periods: bool) -> Line:

@@ -79,10 +79,10 @@ class Monitor:
 
     def _next(self, watcher: Watcher) -> Observation | Rules | None:
         with suppress(queue.Empty):
-            return self._inbox.get(timeout=max(_PAUSE, 1.5 * self._interval))
+            return self._inbox.get(timeout=max(_PAUSE, 1.25 * self._interval))
         self._report(watcher, [], self._parting or watcher.recorder.parting())
         with suppress(queue.Empty):
-            return self._inbox.get(timeout=max(_SILENCE - _PAUSE, 1.5 * self._interval))
+            return self._inbox.get(timeout=max(_SILENCE - _PAUSE, 1.75 * self._interval))
         self._report(watcher, watcher.interrupt(), self._parting)
         return self._inbox.get()
 

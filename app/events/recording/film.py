@@ -20,7 +20,7 @@ from ..event import Box
 _TICK = Fraction(1, 1000)
 _RATE = 12  # Frames a second, at most.
 _KEYFRAME_SECONDS = 1.0
-_LONGEST_SHOT = 2.0  # Seconds for which a clip shows one frame, at most.
+_LONGEST_SHOT = 2.5  # Seconds for which a clip shows one frame, at most.
 _MOST_PIXELS = 640 * 480
 _BT601 = 6  # The matrix that OpenCV converts with.
 _OPTIONS = {"preset": "ultrafast", "tune": "zerolatency", "crf": "27", "forced-idr": "1"}

@@ -83,7 +83,7 @@ def test_the_clip_of_a_slow_camera_has_the_picture_before():
     watcher = Watcher(Rules(WatchSettings(), ZONES))
     looks = [observation(time, with_clock(time), tracks=[track(65 + time)]) for time in (0, 10, 20, 30)]
     _, filmed = (update for seen in looks for update in watcher.update(seen))
-    assert [(time, round(clock(picture))) for time, picture in played(filmed.clip)] == [(0, 10), (2, 20)]
+    assert [(time, round(clock(picture))) for time, picture in played(filmed.clip)] == [(0, 10), (2.5, 20)]
 
 
 def test_what_is_ignored_is_in_no_picture_even_from_just_before():
