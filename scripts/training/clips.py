@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cache
 
-import av
 import cv2
 import numpy as np
 from numpy.random import Generator
 
 from .textures import SIDE, colour, outline, texture
+
+_HAND_HELD = 0.3  # The share of longer clips whose camera shakes.
 
 
 @dataclass
@@ -33,9 +35,18 @@ class _Layer:
         change = rng.normal(0, 1, (6, 2)) * np.abs(terms).mean(1, keepdims=True) * rng.choice([0.03, 0.1, 0.25])
         jitter = rng.choice([0, 0.03, 0.12])
         self.terms = [(terms * rng.normal(1, jitter) + change * t) * beat for t, beat in enumerate(beats)]
+        self.shaken = False
         folds = 3 * (rng.random() < 0.3)
         self.waves = (rng.normal(0, 1, (2, folds)) / rng.uniform(8, 40, folds)).astype(np.float32)
         self.sway = rng.normal(0, min(speed, 4) * rng.uniform(0.03, 0.25), (folds, 2)).astype(np.float32)
+
+    def shake(self, rng: Generator) -> None:
+        """A hand's tremor: each step's share of it is partly the last one's."""
+        size, memory = np.exp(rng.uniform(np.log(0.05), np.log(1.2))), rng.uniform(0.3, 0.95)
+        tremor, self.shaken = rng.normal(0, size, 2), True
+        for terms in self.terms:
+            tremor = memory * tremor + rng.normal(0, size * np.sqrt(1 - memory**2), 2)
+            terms[0] += tremor
 
     def velocity(self, points: np.ndarray, step: int) -> np.ndarray:
         x, y = np.clip((points - self.centre) / self.radius, -2, 2).T
@@ -74,21 +85,23 @@ class Studio:
         rng = self.rng
         if rng.random() < 0.08:
             self._renew()
-        pace = rng.uniform(*rng.choice([(0.3, 2), (2, 6), (6, fastest)], p=[0.25, 0.5, 0.25]))
+        pace = rng.uniform(*rng.choice([(0.3, 2), (2, 6), (6, fastest)], p=[0.25, 0.43, 0.32]))
         frames = np.zeros((length, height, width, 3), np.float32)
         clip = Clip(frames, np.zeros((length - 1, height, width, 2), np.float32), np.zeros(frames.shape[:3], np.uint8))
         extent = np.array([width, height])
         beats = _converted_beats(length, rng) if length > 2 and rng.random() < 0.15 else np.ones(length)
         camera = _Layer(rng, extent / 2, 150, 0 if rng.random() < fixed else pace * rng.uniform(0.1, 1), beats)
         parallax, shutter = rng.random() < 0.3, rng.choice([0, 0, 0, 0.3, 0.6])
+        if length > 2 and rng.random() < _HAND_HELD:
+            camera.shake(rng)
         self._paint(clip, 0, camera, shutter)
         bare = frames[0].copy()
-        for index in range(1, 1 + rng.integers(1, 3 + width * height // 4500)):
-            radius = np.exp(rng.uniform(np.log(9), np.log(85)))
+        for index in range(1, 1 + rng.integers(1, 3 + width * height // 6000)):
+            radius = np.exp(rng.uniform(np.log(9), np.log(max(85, 0.6 * height))))
             speed = pace * rng.uniform(0.1, 1.2) * (0.3 if parallax else rng.random() > 0.1)
             layer = _Layer(rng, rng.uniform(0, 1, 2) * extent, radius, speed, beats)
             for own, shared in zip(layer.terms, camera.terms, strict=True):
-                own[0] += shared[0] * parallax
+                own[0] += shared[0] * (parallax or camera.shaken)
             self._paint(clip, index, layer, shutter)
         if bare_first:
             frames[0] = bare
@@ -97,8 +110,8 @@ class Studio:
 
     def _paint(self, clip: Clip, index: int, layer: _Layer, shutter: float) -> None:
         rng = self.rng
-        paint = self.textures[rng.integers(len(self.textures))][..., rng.permutation(3)]
-        paint = cv2.convertScaleAbs(paint, alpha=rng.uniform(0.6, 1.2))
+        recolouring = np.eye(3)[rng.permutation(3)] * rng.uniform(0.6, 1.2)
+        paint = cv2.transform(self.textures[rng.integers(len(self.textures))], recolouring)
         if self.harsh and rng.random() < self.harsh / (3 if index else 1):
             paint = _plaster(paint, self.outlines[rng.integers(len(self.outlines))], rng)
         mask = self.outlines[rng.integers(len(self.outlines))]
@@ -112,7 +125,7 @@ class Studio:
         reach = layer.radius * 1.5 + 6 + sum(np.abs(terms[0]).max() for terms in layer.terms[1:])
         low, high = np.maximum(layer.centre - reach, 0), layer.centre + reach
         box = np.s_[int(low[1]) : int(high[1]), int(low[0]) : int(high[0])] if index else np.s_[:, :]
-        pixels = np.dstack(np.meshgrid(np.arange(width), np.arange(height))).astype(np.float32)[box]
+        pixels = _pixels(width, height)[box]
         for t in range(length):
             points = pixels.reshape(-1, 2)
             for step in range(t, 0, -1):
@@ -167,6 +180,11 @@ class Studio:
         return np.stack(shots)
 
 
+@cache
+def _pixels(width: int, height: int) -> np.ndarray:
+    return np.dstack(np.meshgrid(np.arange(width), np.arange(height))).astype(np.float32)
+
+
 def _converted_beats(length: int, rng: Generator) -> np.ndarray:
     """The uneven times between frames that were picked from a faster camera's, in usual steps."""
     ratio = rng.uniform(1.2, 3.5)
@@ -174,6 +192,8 @@ def _converted_beats(length: int, rng: Generator) -> np.ndarray:
 
 
 def _as_video(frames: np.ndarray, rng: Generator) -> np.ndarray:
+    import av  # Only the forecast's stage needs it, and a bare GPU machine lacks it.
+
     encoder, decoder = av.CodecContext.create("libx264", "w"), av.CodecContext.create("h264", "r")
     encoder.height, encoder.width = frames.shape[1:3]
     encoder.pix_fmt, encoder.time_base, encoder.thread_count = "yuv420p", Fraction(1, 30), 1
@@ -187,8 +207,9 @@ def _as_video(frames: np.ndarray, rng: Generator) -> np.ndarray:
 def _plaster(paint: np.ndarray, spared: np.ndarray, rng: Generator) -> np.ndarray:
     """Covers a texture in one gently shaded colour, except inside an outline."""
     shade = cv2.resize(rng.normal(1, rng.uniform(0, 0.08), (3, 3)), (SIDE, SIDE), interpolation=cv2.INTER_CUBIC)
-    wall, share = shade[..., None] * colour(rng), spared[..., None] / 255
-    return np.clip(wall + (paint - wall) * share, 0, 255).astype(np.uint8)
+    wall = cv2.merge([cv2.convertScaleAbs(shade, alpha=float(level)) for level in colour(rng)])
+    share = spared / np.float32(255)
+    return cv2.blendLinear(paint, wall, share, 1 - share)
 
 
 def _smear(picture: np.ndarray, path: np.ndarray) -> np.ndarray:

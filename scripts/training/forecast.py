@@ -22,7 +22,7 @@ WIDTH, HEIGHT = 128, 96
 def examples(network: Network, studio: Studio) -> Iterator[list[Tensor]]:
     rng, one, studio.harsh = studio.rng, torch.ones(()), 0.5
     while True:
-        clip = studio.clip(WIDTH, HEIGHT, 7, fastest=14, fixed=0.7, bare_first=True, video=rng.random() < 0.6)
+        clip = studio.clip(WIDTH, HEIGHT, 7, fastest=14, fixed=0.6, bare_first=True, video=rng.random() < 0.6)
         bare, *pictures = (torch.from_numpy(clip.frames).permute(0, 3, 1, 2).contiguous() / 255).split(1)
         motion, prediction, *_ = blank(HEIGHT, WIDTH, bare.device)
         for t, (picture, after) in enumerate(pairwise(pictures)):

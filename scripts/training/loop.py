@@ -19,7 +19,7 @@ from .clips import Studio
 from .pool import batches
 from .soap import Soap
 
-WARM_UP, TURN_EVERY, SAVE_EVERY = 60, 80, 500
+WARM_UP, TURN_EVERY, SAVE_EVERY = 60, 200, 500
 COOLING = 0.8  # The rate falls to zero over this last share of the steps.
 
 
@@ -57,7 +57,7 @@ def fit(network: Network, stage: Stage, progress: Path) -> dict[str, Tensor]:
     for step, batch in zip(range(done + 1, stage.steps + 1), source, strict=False):
         share = min((step - done) / WARM_UP, 1, (stage.steps + 1 - step) / (stage.steps * COOLING + 1))
         losses.append(engine.call(train, torch.tensor(stage.rate * share), *stage.vary(*batch)))
-        if step % TURN_EVERY == 0 or step - done in (3, 10, 20, 40):
+        if step % TURN_EVERY == 0 or step - done in (3, 10, 20, 40, 100):
             optimiser.turn()
         if step % SAVE_EVERY == 0 or step == stage.steps:
             save_file(weights() | {"done": torch.tensor(step)}, progress)

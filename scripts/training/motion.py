@@ -7,16 +7,30 @@ from torch import Tensor
 
 from ownflow.agent.losses.augmentation import known_motion_error
 from ownflow.agent.models.network import Network
+from ownflow.agent.models.velocity import Motion
 
-from .clips import Studio
+from .clips import Clip, Studio
+
+WIDTH, HEIGHT = 256, 192
+_FASTEST = 72  # Pixels a step: as far as the search reaches.
+_GREY = 0.07  # The share of clips without colour, as an infrared camera gives them.
+
+
+def clips(studio: Studio) -> Iterator[Clip]:
+    studio.harsh = 0.25
+    while True:
+        clip = studio.clip(WIDTH, HEIGHT, 2, fastest=_FASTEST)
+        if studio.rng.random() < _GREY:
+            clip.frames = clip.frames[..., [1, 1, 1]]
+        yield clip
+
+
+def tensors(clip: Clip) -> list[Tensor]:
+    return [torch.from_numpy(clip.frames).permute(0, 3, 1, 2), torch.from_numpy(clip.flows[0]).permute(2, 0, 1).half()]
 
 
 def examples(_: Network, studio: Studio) -> Iterator[list[Tensor]]:
-    studio.harsh = 0.25
-    while True:
-        clip = studio.clip(208, 144, 2, fastest=48)
-        frames = clip.frames[..., [1, 1, 1]] if studio.rng.random() < 0.07 else clip.frames
-        yield [torch.from_numpy(frames).permute(0, 3, 1, 2), torch.from_numpy(clip.flows[0]).permute(2, 0, 1).half()]
+    return map(tensors, clips(studio))
 
 
 def vary(pairs: Tensor, flows: Tensor) -> list[Tensor]:
@@ -28,6 +42,10 @@ def vary(pairs: Tensor, flows: Tensor) -> list[Tensor]:
     return [torch.stack([pairs[:, :, k] for k in torch.randperm(3).tolist()], 2), flows]
 
 
-def loss(network: Network, pairs: Tensor, flows: Tensor) -> Tensor:
+def estimate(network: Network, pairs: Tensor) -> Motion:
     before, now = network.encoder(torch.cat(pairs.unbind(1)) / 255).halves()
-    return known_motion_error(network.velocities(now, before), flows.float())
+    return network.velocities(now, before)
+
+
+def loss(network: Network, pairs: Tensor, flows: Tensor) -> Tensor:
+    return known_motion_error(estimate(network, pairs), flows.float())
