@@ -49,7 +49,7 @@ LATER: dict[str, Callable[[int, Size], Iterator[Shot]]] = {
 }
 
 
-def live(agent: "Agent", shots: Iterable[Shot], learn: bool = True) -> dict[str, float]:
+def live(agent: Agent, shots: Iterable[Shot], learn: bool = True) -> dict[str, float]:
     """Mean errors, and the frames that had a non-finite value. Every 100th frame has all fields checked."""
     flow, forecast, copy, broken, last = [], [], [], 0, None
     for index, shot in enumerate(shots):
@@ -69,7 +69,7 @@ def live(agent: "Agent", shots: Iterable[Shot], learn: bool = True) -> dict[str,
     }
 
 
-def _health(agent: "Agent") -> dict[str, float]:
+def _health(agent: Agent) -> dict[str, float]:
     gc.collect()
     health = agent.gauges()["health"]
     memory = psutil.Process().memory_info().rss / 2**20
