@@ -92,6 +92,8 @@ def _declare_built_in() -> None:
     _declare(lambda fields: fields["frame"], "frame", "image", 1, 3, "uint8", rgb,
              "The picture that all other fields belong to.")
     _declare(output("flow"), "flow", "flow", 1, 2, f32, speed, "How far each point has moved since the previous frame.")
+    _declare(output("confidence"), "confidence", "heat", STRIDE, None, f32, share,
+             "How far flow can be trusted: 1 / (1 + its expected error in pixels).")
     _declare(output("features"), "features", "features", STRIDE, FEATURES, f32, "unit vector",
              "A descriptor learned from motion: points of one thing get similar vectors.")
     for k, (stride, channels) in enumerate(zip(GROUP_STRIDES, GROUP_CHANNELS, strict=True), 1):

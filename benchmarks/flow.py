@@ -1,27 +1,32 @@
 """Mean end-point error of `flow`, in pixels, beside DIS and Farnebäck.
 
-pairs               real pairs at their own size, without learning
+pairs, fast         real pairs at their own size, without learning; `trusted` drops the least confident fifth
 plain, dim, webcam  the photo cut-out stream, learning and frozen, over the last quarter of its frames
 scratch             the plain stream, from random weights
+reach               a pan, and a thing on a still photo, that jump by a share of the picture's width, at three sizes
 still               frozen error before and after a spell of noisy copies of one frame
 """
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import partial
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
 
 import cv2
 import numpy as np
 
+from ownflow.agent.catalogue import STRIDE
 from ownflow.agent.scenes import Shot
+from ownflow.agent.scenes.stage import Size
 from ownflow.app.baselines import FLOW_BASELINES, end_point_error
 
 from . import streams
 from .harness import Maker, Options, Step, Table, find, maker
 
 _UNKNOWN = 1e9  # A .flo file marks missing truth with larger values.
+_PAIRS = {"pairs": "flow", "fast": "flow-fast"}  # Each row's folder.
+_REACH_SIZES, _REACH_SHARES = ((320, 240), (640, 480), (1280, 720)), (0.1, 0.15, 0.2)
 
 
 def read_pair(folder: Path) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -34,10 +39,25 @@ def pair_errors(folder: Path, make: Maker) -> dict[str, float]:
     previous, current, truth = read_pair(folder)
     agent = make()
     agent.step(previous, learn=False)
-    flows = {"ours": agent.step(current, learn=False)["flow"]}
-    flows |= {name: method(previous, current) for name, method in FLOW_BASELINES.items()}
+    fields = agent.step(current, learn=False)
+    flows = {"ours": fields["flow"]} | {name: method(previous, current) for name, method in FLOW_BASELINES.items()}
     known = (np.abs(truth) < _UNKNOWN).all(axis=-1)
-    return {name: end_point_error(flow[known], truth[known]) for name, flow in flows.items()}
+    errors = {name: end_point_error(flow[known], truth[known]) for name, flow in flows.items()}
+    trust = fields["confidence"].repeat(STRIDE, 0).repeat(STRIDE, 1)[: len(known), : known.shape[1]][known]
+    trusted = np.argsort(trust, kind="stable")[len(trust) // 5 :]
+    return errors | {"trusted": end_point_error(flows["ours"][known][trusted], truth[known][trusted])}
+
+
+def reach_errors(make: Maker, size: Size, share: float, seed: int) -> dict[str, float]:
+    """The median error of a pan, where both frames show the point, and of a thing."""
+    errors = {}
+    for kind, jump in streams.JUMPS.items():
+        (previous, current, shift, scored), agent = jump(size, share, seed), make()
+        agent.step(previous, learn=False)
+        flows = {"ours": agent.step(current, learn=False)["flow"], "DIS": FLOW_BASELINES["DIS"](previous, current)}
+        for name, flow in flows.items():
+            errors[f"{kind}, {name}"] = float(np.median(np.linalg.norm(flow[scored] - shift, axis=-1)))
+    return errors
 
 
 def stream_errors(
@@ -80,21 +100,25 @@ def _ratios(errors: dict[str, float], *pairs: tuple[str, str]) -> dict[str, floa
 def main() -> None:
     options = Options(__doc__)
     options.data()
-    options.subset("--rows", ["pairs", *streams.STREAMS, "scratch", "still"])
+    options.subset("--rows", [*_PAIRS, "reach", *streams.STREAMS, "scratch", "still"])
     options.subset("--agents", ["learning", "frozen"])
-    options.seeds(1)
+    options.seeds(3)
     options.count("--frames", 1200, "in each stream")
     options.count("--copies", 3000, "in the still spell")
     args = options.parse_args()
     make = maker(args.device)
 
-    if "pairs" in args.rows:
-        table, pairs = Table("Real pairs"), []
-        for truth in find(args.data, "flow/*/flow10.flo"):
+    for folder in (_PAIRS[row] for row in args.rows if row in _PAIRS):
+        table, pairs = Table(f"Real pairs in {folder}"), []
+        for truth in find(args.data, f"{folder}/*/flow10.flo"):
             pairs.append(pair_errors(truth.parent, make))
-            table.add(truth.parent.name, _ratios(pairs[-1], ("ours", "DIS")))
+            table.add(truth.parent.name, _ratios(pairs[-1], ("ours", "DIS"), ("trusted", "ours")))
         means = {name: float(np.mean([pair[name] for pair in pairs])) for name in pairs[0]}
-        table.add("mean", _ratios(means, ("ours", "DIS")))
+        table.add("mean", _ratios(means, ("ours", "DIS"), ("trusted", "ours")))
+
+    table = Table("Reach")
+    for size, share, seed in product(_REACH_SIZES, _REACH_SHARES, args.seeds if "reach" in args.rows else ()):
+        table.add(f"seed {seed}", reach_errors(make, size, share, seed), f"{share * size[0]:.0f} of {size[0]} px")
 
     table = Table("Streams")
     for row in (row for row in args.rows if row in streams.STREAMS):

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -60,4 +61,38 @@ def _with_walls(photo: np.ndarray, seed: int) -> np.ndarray:
     return (photo + (wall - photo) * cover).astype(np.uint8)
 
 
+class Jump(NamedTuple):
+    previous: np.ndarray
+    current: np.ndarray
+    shift: np.ndarray  # In pixels, x and y.
+    scored: np.ndarray  # The pixels that moved by it, and that both frames show.
+
+
+def _jump_parts(size: Size, share: float, seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Two photos as wide and high as two frames, and a mostly level shift."""
+    angle = np.random.default_rng(seed).uniform(-0.5, 0.5) + np.pi * seed
+    behind, ahead = (cv2.resize(photos()[(seed + k) % 3], (2 * size[0], 2 * size[1])) for k in (0, 1))
+    return behind, ahead, np.rint(share * size[0] * np.array([np.cos(angle), np.sin(angle)])).astype(int)
+
+
+def pan(size: Size, share: float, seed: int) -> Jump:
+    (photo, _, shift), (width, height) = _jump_parts(size, share, seed), size
+    corners = np.array(size) // 2, np.array(size) // 2 - shift
+    previous, current = (np.ascontiguousarray(photo[y : y + height, x : x + width]) for x, y in corners)
+    origins = np.indices(size).T - shift
+    return Jump(previous, current, shift, ((origins >= 0) & (origins < size)).all(axis=-1))
+
+
+def thing(size: Size, share: float, seed: int) -> Jump:
+    """A square, a fifth of the width on a side."""
+    (behind, ahead, shift), side = _jump_parts(size, share, seed), size[0] // 5
+    previous, current, scored = cv2.resize(behind, size), cv2.resize(behind, size), np.zeros(size[::-1], bool)
+    corner, look = (np.array(size) - side - shift) // 2, cv2.resize(ahead, (side, side), interpolation=cv2.INTER_AREA)
+    for frame, (x, y) in ((previous, corner), (current, corner + shift)):
+        frame[y : y + side, x : x + side] = look
+    scored[y : y + side, x : x + side] = True
+    return Jump(previous, current, shift, scored)
+
+
+JUMPS = {"pan": pan, "thing": thing}
 STREAMS: dict[str, Callable[..., Iterator[Shot]]] = {"plain": plain, "dim": dim, "webcam": webcam}

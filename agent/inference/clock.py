@@ -13,11 +13,14 @@ class Clock:
         self._intervals: deque[float] = deque(maxlen=_SPAN)
         self._last: float | None = None
 
-    def interval(self, time: float | None, *, follows: bool) -> float:
-        """The time since the last frame, in usual steps. It is 1 when the times are missing or make no sense."""
+    def interval(self, time: float | None, *, follows: bool, skipped: int = 0) -> float:
+        """The time since the last frame, in usual steps. It is 1 when the times are missing or make no sense.
+
+        `skipped` frames were left out on purpose before this one, which says nothing against the usual step.
+        """
         last, self._last = self._last, time
         if not follows or time is None or last is None or time <= last:
             return 1.0
-        self._intervals.append(time - last)
+        self._intervals.append((time - last) / (skipped + 1))
         interval = (time - last) / median_low(self._intervals)
         return 1.0 if 1 / _JITTER < interval < _JITTER else min(max(interval, _SHORTEST), _LONGEST)

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ..catalogue import GROUP_CHANNELS, GROUP_STRIDES
-from ..models.encoder import Encoding
+from ..catalogue import GROUP_STRIDES
+from ..models.confidence import confidence
+from ..models.encoder import Encoding, blank_encoding
 from ..models.network import Network
 from ..models.predictor import Pictures, update_backdrop
 from ..ops import in_frame, length, shrink, warp, weighted_mean
@@ -37,9 +38,8 @@ def blank_motion(height: int, width: int, device: torch.device) -> MotionState:
         return torch.zeros(1, channels, height // stride, width // stride, device=device)
 
     picture, pair = zeros(3, 1), zeros(2)
-    groups = [zeros(*shape) for shape in zip(GROUP_CHANNELS, GROUP_STRIDES, strict=True)]
     return MotionState(
-        encoding=Encoding(zeros(3, 2), zeros(1, 1), [], groups),
+        encoding=blank_encoding(height, width, device),
         before=picture,
         pictures=Pictures(picture, picture, picture),
         age=pair.new_zeros(()),
@@ -78,5 +78,10 @@ def estimate_motion(
     pictures = Pictures(picture, aligned, update_backdrop(last.pictures.backdrop, picture, velocity, keep))
     changes = torch.cat([change, last_change * settled], 1)
     flow, *flows = (v * moves for v in (motion.fine.flow, *motion.groups))
-    encoding = encoding._replace(context=[])  # The encoder's activations are large, and nothing later reads them.
+    encoding = encoding.without_context()
     return MotionState(encoding, last.pictures.now, pictures, age, flow, flows, velocity, camera, changes)
+
+
+def flow_confidence(motion: MotionState) -> Tensor:
+    """It is 0 after a cut, when no point was seen before."""
+    return confidence(motion.before, motion.pictures.now, motion.flow, motion.flows[1:]) * (motion.age > 1)

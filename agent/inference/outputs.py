@@ -8,6 +8,7 @@ from torch import Tensor
 from ..catalogue import GROUP_STRIDES, STRIDE
 from ..models.predictor import render_ahead
 from ..ops import resize, unit
+from .motion import flow_confidence
 from .state import FrameState
 
 
@@ -17,6 +18,9 @@ class Outputs:
 
     def flow(self) -> Tensor:
         return self.state.temporal.flow
+
+    def confidence(self) -> Tensor:
+        return flow_confidence(self.state.motion)
 
     def surprise(self) -> Tensor:
         return self.state.temporal.surprise

@@ -55,6 +55,7 @@ def follow(
 def unmoved(state: FrameState) -> FrameState:
     """The same frame again: nothing has moved, nothing is new, and the forecast stands."""
     motion, temporal = state.motion, state.temporal
-    motion = motion._replace(flows=[torch.zeros_like(v) for v in motion.flows])
+    flow, *flows = map(torch.zeros_like, (motion.flow, *motion.flows))
+    motion = motion._replace(before=motion.pictures.now, flow=flow, flows=flows)
     temporal = temporal._replace(flow=torch.zeros_like(temporal.flow), surprise=torch.zeros_like(temporal.surprise))
     return state._replace(motion=motion, temporal=temporal)

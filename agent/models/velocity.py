@@ -5,13 +5,27 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from ..ops import correlate, enlarge, interleave, mix, neighbours, repeat, softmax, unit, warp, warp_each
+from ..ops import (
+    correlate,
+    enlarge,
+    interleave,
+    length,
+    mix,
+    neighbours,
+    repeat,
+    resize,
+    softmax,
+    unit,
+    warp,
+    warp_each,
+)
 from ..ops.affine import affine_field, fit_affine
 from ..ops.conjugation import about_velocity, certainty, normal_equations, solve_velocity
 from .encoder import WIDTHS, Encoding
 from .layers import Head, Trunk, compress
 
 HIDDEN = (16, 24, 32, 48)  # At strides 2, 4, 8 and 16.
+_EASY = 1.5  # Cells. A search finds a shorter move by itself, and more exactly than an overview can.
 
 Pair = tuple[Tensor, Tensor]  # The same channels now and one step ago.
 
@@ -195,12 +209,23 @@ class Velocities(nn.Module):
         _, g8, g16 = zip(now.groups, before.groups, strict=True)
         guess, earlier = torch.zeros_like(g16[0][:, :2]), g16[1]
         if pans:
-            guess = guess + self.search16.pan(*g16)
+            guess = guess + (self._far_guess(now, before) if now.overview else self.search16.pan(*g16))
             earlier = warp(earlier, guess)
         m16, hidden = self.search16(guess, g16[0], earlier, now.context[3])
         guess = _finer(m16.velocity)
         m8, hidden = self.search8(guess, g8[0], warp(g8[1], guess), now.context[2], hidden, compress(guess))
         return Searched(m16, m8, hidden)
+
+    @torch.no_grad()
+    def _far_guess(self, now: Encoding, before: Encoding) -> Tensor:
+        """The overviews' motion in whole cells of stride 16, where it is more than the search finds with ease."""
+        velocity, (rows, columns) = (
+            self._down_to_middle(*now.overview, *before.overview)[2].velocity,
+            now.groups[2].shape[-2:],
+        )
+        across, down = resize(velocity, (rows, columns)).split(1, 1)
+        guess = torch.cat([across * (columns / velocity.shape[-1]), down * (rows / velocity.shape[-2])], 1)
+        return guess.round() * (length(guess) > _EASY)
 
     def coarse(self, g8: Pair, guess: Tensor, hidden: Tensor) -> Refined:
         return self.refine8(guess.detach(), None, g8, g8, hidden)
@@ -214,11 +239,14 @@ class Velocities(nn.Module):
         r2 = self.refine2(_finer(v4), affine_field(camera / 2, c2), *pixels, c2, hidden)
         return Fine(r2, self.sharpen(r2.velocity, r2.hidden))
 
-    def forward(self, now: Encoding, before: Encoding) -> Motion:
+    def _down_to_middle(self, now: Encoding, before: Encoding) -> tuple[Searched, Refined, Refined, Tensor]:
         searched = self.search(now, before, pans=True)
         r8 = self.coarse((now.groups[1], before.groups[1]), searched.m8.velocity, searched.hidden)
         camera = r8.camera(8, (1.5, 0.7, 0.4))
-        r4 = self.middle(now, before, r8.velocity, r8.hidden, camera)
+        return searched, r8, self.middle(now, before, r8.velocity, r8.hidden, camera), camera
+
+    def forward(self, now: Encoding, before: Encoding) -> Motion:
+        searched, r8, r4, camera = self._down_to_middle(now, before)
         camera = r4.camera(4, (0.4, 0.2), camera)
         return Motion(searched, r8, r4, self.fine(now, before, r4.velocity, r4.hidden, camera), camera)
 
