@@ -27,7 +27,7 @@ class FrameInput(NamedTuple):
     punctual: bool  # Whether the interval is 1.
 
 
-def _picture(frame: Tensor) -> Tensor:
+def to_picture(frame: Tensor) -> Tensor:
     """The border repeats up to the encoder's multiple."""
     picture = frame.permute(2, 0, 1)[None].to(torch.float32, memory_format=torch.contiguous_format).mul_(1 / 255)
     below, right = (-side % MULTIPLE for side in frame.shape[:2])
@@ -44,7 +44,7 @@ def infer_frame(
 ) -> tuple[FrameState, Digest, DeviceCrop]:
     """The tasks `beside` start with the longest stage."""
     infer, (frame, interval, differs, draws, punctual) = engine.infer, frame_input
-    picture = once(lambda: infer(_picture, frame))
+    picture = once(lambda: infer(to_picture, frame))
     motion = once(lambda: infer(estimate_motion, network, last.motion, picture(), interval, differs))
     looks = once(lambda: infer(describe, network.appearance, network.meanings, picture()))
     misses = once(lambda: infer(compare, last.motion, last.prediction, picture(), None if punctual else interval))

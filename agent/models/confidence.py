@@ -62,13 +62,17 @@ class Confidence(nn.Module):
 
 
 @cache
-def _shipped(device: torch.device) -> Confidence:
+def shipped_confidence(device: torch.device) -> Confidence:
     with torch.random.fork_rng(devices=[]):
         network = Confidence().requires_grad_(False)
     network.load_state_dict(safetensors.torch.load(files("ownflow.agent").joinpath(WEIGHTS_FILE).read_bytes()))
     return network.to(device)
 
 
-def confidence(before: Tensor, now: Tensor, flow: Tensor, guesses: list[Tensor]) -> Tensor:
+def expected_trust(log_error: Tensor) -> Tensor:
     """1 / (1 + the expected error)."""
-    return torch.sigmoid(-_shipped(flow.device)(gather_clues(before, now, flow, guesses)))
+    return torch.sigmoid(-log_error)
+
+
+def confidence(before: Tensor, now: Tensor, flow: Tensor, guesses: list[Tensor]) -> Tensor:
+    return expected_trust(shipped_confidence(flow.device)(gather_clues(before, now, flow, guesses)))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -13,10 +14,18 @@ from . import motion
 from .clips import Studio
 
 _LARGEST_ERROR = 24.0  # Pixels. A vector this wrong is useless, and wilder ones would swamp the rest.
+_FOGGED = 0.1  # The share of clips with little or nothing to match.
+
+
+def _fogged(frames: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    contrast, noise = rng.choice([0, 0.02, 0.08]), rng.choice([0, 0.7, 2, 4]) * rng.standard_normal(frames.shape)
+    return (rng.uniform(5, 230) + rng.normal(0, 8, 3) + contrast * frames + noise).clip(0, 255).astype(np.uint8)
 
 
 def examples(_: Network, studio: Studio) -> Iterator[list[Tensor]]:
     for clip in motion.clips(studio):
+        if studio.rng.random() < _FOGGED:
+            clip.frames = _fogged(clip.frames, studio.rng)
         pair, truth = motion.tensors(clip)
         before, now = torch.from_numpy(clip.things)[:, None, None].float()
         seen = (warp(before, truth[None].float(), "nearest") == now) * in_frame(truth[None].float())

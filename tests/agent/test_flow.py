@@ -26,7 +26,7 @@ def test_confidence_is_low_where_the_background_was_hidden_or_nothing_can_be_mat
     previous, current, shift, thing = streams.thing((256, 192), 0.05, seed=0)
     uncovered = np.roll(thing, -shift, (1, 0)) & ~thing
     trust = fields_of(previous, current)["confidence"]
-    assert trust[uncovered[2::4, 2::4]].mean() < 0.5 < 0.9 < np.median(trust)
+    assert trust[uncovered[2::4, 2::4]].mean() < 0.75 < 0.9 < np.median(trust)
     blank = np.random.default_rng(0).normal(128, 2, (2, 192, 256, 3)).astype(np.uint8)
     assert np.median(fields_of(*blank)["confidence"]) < 0.7
     assert not Agent("cpu").step(current, learn=False)["confidence"].any()

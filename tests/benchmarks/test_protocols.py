@@ -27,7 +27,7 @@ def test_a_real_pair_is_played_backwards_and_scored_where_the_truth_is_known(tmp
 
     def step(frame, learn):
         seen.append((frame.tobytes(), learn))
-        return {"flow": np.full((64, 64, 2), (-2, 0.5))}
+        return {"flow": np.full((64, 64, 2), (-2, 0.5)), "confidence": np.ones((16, 16))}
 
     errors = flow.pair_errors(tmp_path, lambda: SimpleNamespace(step=step))
     assert seen == [(SLIDING[1].tobytes(), False), (SLIDING[0].tobytes(), False)]
