@@ -182,6 +182,14 @@ def test_light_a_passer_by_and_a_moving_camera_do_not_block_the_view():
     assert not run.events()
 
 
+def test_before_a_plain_wall_someone_who_leaves_blocks_nothing_but_darkness_does():
+    sitter = noisy(150)
+    sitter[:, 100:220] = scenery()[:, 100:220]
+    run = Run(rate=2).play(20, sitter).play(20, noisy(150))
+    assert not run.events()
+    assert [event.reason for event in run.play(5, noisy(5)).events()] == ["in the dark"]
+
+
 def test_a_camera_that_comes_and_goes_is_offline_once():
     outages, updates = Outages(expected=True), []
     for second, mark in enumerate("..+++-+++------+---++--+++++++"):
