@@ -4,6 +4,7 @@ import difflib
 import ipaddress
 import os
 import re
+import sys
 import tomllib
 import unicodedata
 from collections import Counter
@@ -38,7 +39,7 @@ from .events.settings import EventSettings
 from .sources import Kind, Size, Sizing, SourceSpec, parse_source, split_name
 from .worker.messages import Plan
 
-_PATHS = ("state_dir", "tls_cert", "tls_key", "mqtt_ca")
+_PATHS = ("state_dir", "models", "tls_cert", "tls_key", "mqtt_ca")
 _NOT_IN_NAMES = '/\\<>="'
 _JOINERS = "\u200c\u200d"  # Persian and Indic words need them.
 
@@ -53,6 +54,8 @@ def check_name(name: str) -> str:
         problem = "must be text that starts with a letter or a digit, and does not end with a space"
     elif len(name) > limits.NAME_CHARACTERS or len(name.encode()) > 200:
         problem = f"must be at most {limits.NAME_CHARACTERS} characters long"
+    elif os.fsdecode(name.encode(sys.getfilesystemencoding(), "replace")) != name:  # It names a folder.
+        problem = "must be ASCII here, unless the server is started with PYTHONUTF8=1"
     else:
         return name
     raise BadValue(f"a stream's name {problem}", "name", problem)
@@ -129,6 +132,7 @@ class Settings(BaseSettings, EventSettings):
     state_dir: Place = Field(default_factory=lambda: platformdirs.user_state_path("ownflow", appauthor=False))
     fresh: bool = False
     from_scratch: bool = False
+    models: Place | None = None
     plain: bool = False
     rest: bool = True
     fps: Rate | None = None
@@ -250,14 +254,20 @@ def _culprit(text: str, error: tomllib.TOMLDecodeError) -> str:
     """A no-break space or a curly quote from a web page looks just like the right character."""
     place = re.search(r"line (\d+), column (\d+)", str(error))
     found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1] if place else ""
+    if found == "`":
+        return "; remove the lines of ``` that came with the copied text"
+    if "\\" in str(error) or "hex value" in str(error):
+        return "; put text that has a backslash, such as a Windows path, between 'single quotes'"
     return "" if found.isascii() else f"; retype the {unicodedata.name(found, 'character').lower()} there"
 
 
 def _anchor(table: dict[str, Any], folder: Path) -> None:
     """Paths in the file count from the file's folder, wherever the server is started."""
     for key in _PATHS:
-        if isinstance(table.get(key), str):
-            table[key] = folder / Path(table[key]).expanduser()
+        if isinstance(path := table.get(key), str):
+            if not path.strip() or min(path) < " ":  # Between double quotes, the \t of a Windows path is a tab.
+                raise UserError(f"bad setting: {key}: must be a path, in 'single quotes' if it has a backslash")
+            table[key] = folder / Path(path).expanduser()
     if "camera_certificate" in table:
         table["camera_certificate"] = _anchored_file(table["camera_certificate"], folder)
     if isinstance(table.get("plugins"), list):

@@ -11,10 +11,15 @@ from ..errors import UserError
 from .actor import Run, run_worker
 from .link import LinkFactory
 
-_KNOCK_SECONDS = 5.0
+_KNOCK_SECONDS = 3.0
+_SETTINGS_FRAME = 4  # The type of the HTTP/2 frame with which any gRPC server opens.
+_GREETING = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + bytes([0, 0, 0, _SETTINGS_FRAME, 0, 0, 0, 0, 0])
 _SETTINGS = {
     "RAY_USAGE_STATS_ENABLED": "0",
-    "RAY_NUM_REDIS_GET_RETRIES": "2",  # By default Ray tries a wrong address for many minutes.
+    # By default Ray tries a wrong address for many minutes, and waits one for this machine to become a node.
+    "RAY_NUM_REDIS_GET_RETRIES": "1",
+    "RAY_py_gcs_connect_timeout_s": "5",
+    "RAY_gcs_server_request_timeout_seconds": "10",
 }
 
 
@@ -48,7 +53,19 @@ def _knock(address: str) -> None:
     except ValueError:
         raise UserError("--ray must be 'auto' or the head node's HOST:PORT, such as 10.0.0.5:6379") from None
     try:
-        socket.create_connection((place.hostname, place.port), _KNOCK_SECONDS).close()
-    except OSError as error:
-        cause = error.strerror or "no answer"
+        connection = socket.create_connection((place.hostname, place.port), _KNOCK_SECONDS)
+    except (OSError, UnicodeError) as error:
+        cause = getattr(error, "strerror", None) or "no answer"
         raise UserError(f"cannot reach Ray at {address} ({cause}); start it with 'ray start --head'") from None
+    with connection:
+        if os.environ.get("RAY_USE_TLS", "").lower() not in ("1", "true") and not _speaks_grpc(connection):
+            raise UserError(f"what listens at {address} is not Ray's head node, whose port is usually 6379")
+
+
+def _speaks_grpc(connection: socket.socket) -> bool:
+    try:
+        connection.sendall(_GREETING)
+        with connection.makefile("rb") as answer:
+            return answer.read(4)[3:] == bytes([_SETTINGS_FRAME])
+    except OSError:
+        return False

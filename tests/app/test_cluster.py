@@ -1,8 +1,11 @@
 """Streams on a real Ray cluster. `tests/app/api` also runs against Ray's workers."""
 
+import socket
+
 import pytest
 
 from tests.rigs.cluster import RayCluster, kill_tree
+from tests.rigs.http_camera import http_camera
 from tests.rigs.rtsp import RtspServer, make_clip
 from tests.rigs.server import python_path, receive, refused, serve
 from tests.rigs.waiting import free_port, wait_until
@@ -78,6 +81,9 @@ def test_a_stream_that_does_not_fit_waits_until_there_is_room(site):
 
 def test_a_wrong_address_or_a_missing_ray_is_a_clear_error(tmp_path):
     assert "cannot reach Ray" in refused(tmp_path, "--ray", f"127.0.0.1:{free_port()}")
+    with socket.create_server(("127.0.0.1", 0)) as mute, http_camera({}) as dashboard:
+        for address in (f"127.0.0.1:{mute.getsockname()[1]}", dashboard.removeprefix("http://")):
+            assert "is not Ray's head node" in refused(tmp_path, "--ray", address)
     assert "HOST:PORT" in refused(tmp_path, "--ray", "ray://127.0.0.1:10001")
     (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['ray'] = None")
     assert "'ray' extra" in refused(tmp_path, "--ray", "auto", env=python_path(tmp_path))

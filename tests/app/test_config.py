@@ -2,6 +2,7 @@ import os
 import socket
 import subprocess
 import sys
+import unicodedata
 
 import pytest
 
@@ -65,6 +66,13 @@ def test_streams_of_the_file_and_the_command_line_add_up_and_paths_count_from_th
     assert "p@ss" not in repr(settings) + repr(door)
 
 
+@pytest.mark.parametrize("name", ["Front door", "Étage", "玄関\u3000カメラ", "در\u200cورودی", "Gate 2 (north)"])
+def test_an_ordinary_name_is_taken_in_either_unicode_form(name):
+    for form in ("NFC", "NFD"):
+        (plan,) = load_settings({"sources": [f"{unicodedata.normalize(form, name)}=demo"]}, None).plans()
+        assert plan.name == name
+
+
 @pytest.mark.parametrize("password", ["007", "1e3", "null", "true", '{"a": 1}', '"quoted"'])
 def test_a_variable_gives_one_stream_s_password_as_it_is(config, monkeypatch, password):
     monkeypatch.setenv("OWNFLOW_STREAMS__DOOR__PASSWORD", password)
@@ -85,6 +93,11 @@ def test_a_file_saved_on_windows_reads_the_same(config):
         ("port = ", "line 1"),
         ("port =\u00a01", "no-break space"),
         ("\nhost = \u201clocalhost\u201d", "left double quotation mark"),
+        ("```toml\nport = 1\n```", "remove the lines of ```"),
+        ('state_dir = ""', "state_dir: must be a path"),
+        (r'state_dir = "C:\temp"', "'single quotes'"),
+        (r'state_dir = "C:\Users"', "'single quotes'"),
+        ('[streams.a]\npassword = "hunter2\\w"', "'single quotes'"),
         ('size = "big"', "WIDTHxHEIGHT"),
         ('size = "8x8"', "from 64 to 4096"),
         ('token = "a hunter2"', "token: must be"),
