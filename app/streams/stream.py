@@ -16,7 +16,7 @@ from ..state.profile import Camera, Correction, Profile
 from ..worker.messages import Command, EndSharing, Fetch, Frame, Halt, Inspect, Load, Push, Reconnect, Retry, Taught
 from .camera_seat import CameraSeat
 from .checkpointer import Checkpointer
-from .corrections import corrected, has_login
+from .corrections import corrected, digest, has_login
 from .feed import Names
 from .profile_file import ProfileFile
 from .status import Consequences, Origin, Status, advise
@@ -176,6 +176,8 @@ class Stream:
     def _storing(self, camera: Camera) -> dict[str, Any]:
         if self.origin is Origin.API:
             return {"added": camera}
+        if digest(self._supervisor.with_defaults(camera)) == self._configured:
+            return {"correction": None}
         return {"correction": Correction(of=self._configured, camera=camera)}
 
     async def _take_last_checkpoint(self) -> None:

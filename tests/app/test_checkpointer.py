@@ -1,11 +1,13 @@
 """Which saved state a new worker gets when the newest will not do."""
 
 import asyncio
+import errno
 
 import pytest
 
 from ownflow.agent.scenes import Tabletop
 from ownflow.app.sources import Frame, parse_source
+from ownflow.app.state import checkpoints
 from ownflow.app.state.folder import open_state_folder
 from ownflow.app.streams.checkpointer import Checkpointer
 from ownflow.app.worker.agent_host import AgentHost
@@ -63,3 +65,34 @@ def test_as_much_as_possible_is_kept_and_the_rest_set_aside(tmp_path, divergence
     assert (agent_status.steps, "cup" in agent_status.taught.labels) == (steps, labelled)
     assert said in notice if said else notice is None
     assert len(list(tmp_path.glob("set-aside/*/learned/checkpoint-*"))) == (2 if said else 0)
+
+
+def test_a_stream_starts_on_a_full_disk_with_a_damaged_checkpoint_and_keeps_its_files(tmp_path, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    async def story(checkpointer):
+        await learn_and_save(checkpointer)
+        damaged = tmp_path / "streams/a/learned/checkpoint-a.safetensors"
+        damaged.write_bytes(b"torn")
+        channel = Nearby()
+        with monkeypatch.context() as patch:
+            patch.setattr(checkpoints, "write_atomically", full)
+            assert "is damaged" in await checkpointer.resume(channel)
+        assert "cup" in channel.agent_status.taught.labels and "No space" in checkpointer.failure
+        await checkpointer.save(channel)
+        assert checkpointer.failure is None and not folder.checkpoints("a").load().damage
+
+    with open_state_folder(tmp_path) as folder:
+        asyncio.run(story(Checkpointer("a", folder.checkpoints("a"))))
+    assert [path.read_bytes() for path in tmp_path.glob("set-aside/*/learned/checkpoint-a*")] == [b"torn"]
+
+
+def test_only_a_long_spell_of_good_learning_clears_the_count_of_divergences(tmp_path):
+    with open_state_folder(tmp_path) as folder:
+        checkpointer = Checkpointer("a", folder.checkpoints("a"))
+        checkpointer.divergences.add()
+        asyncio.run(learn_and_save(checkpointer))
+    for seconds, count in ((600, 1), (3600, 0)):
+        checkpointer.divergences.learned_for(seconds)
+        assert checkpointer.divergences.count == count

@@ -3,6 +3,7 @@
 import re
 import socket
 import ssl
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack
 
 import httpx
@@ -155,6 +156,58 @@ def test_the_viewer_trades_a_token_for_a_guarded_cookie(locked):
         assert "flow" in receive(client)
     stranger.delete("/api/v1/session")
     assert stranger.get(STREAMS).status_code == 401
+
+
+def test_each_browser_has_a_sign_in_of_its_own_which_ends_at_the_server(locked):
+    server, stranger = locked
+
+    def ask(method, cookie, **options):
+        stranger.cookies.clear()
+        return stranger.request(method, "/api/v1/session", headers={"Cookie": cookie} if cookie else {}, **options)
+
+    one, other = (ask("POST", None, json={"token": FULL}).headers["set-cookie"].split(";")[0] for _ in range(2))
+    assert ask("POST", one, json={"token": VIEW}).json()["kept"]
+    with server.socket("demo/ws", additional_headers={"Cookie": one}) as client:
+        receive(client)
+        assert ask("DELETE", one).status_code == 204
+        with pytest.raises(ConnectionClosed, match="4401"):
+            client.recv(PATIENCE)
+    assert ask("GET", one).status_code == 401 and ask("GET", other).json()["access"] == "full"
+    assert len(list(server.state.glob("sign-ins/*"))) == 1
+
+
+def test_a_proxy_that_drops_the_port_is_let_in_or_told_what_to_set(open_server):
+    dropped = {"Host": "localhost", "Origin": "http://localhost:8443"}
+    open_server.call("GET", "eye", headers=dropped | {"X-Forwarded-Port": "8443"})
+    assert "--allow-origin" in open_server.call("GET", "eye", 403, headers=dropped).text
+    page = {"Host": "localhost", "Referer": "http://localhost:8443/"}
+    assert "--allow-origin" in open_server.http.get("/api/v1/session", headers=page).text
+    assert "--base-path" in open_server.http.get("/cameras/").text
+
+
+def test_behind_a_proxy_s_sub_path_and_inside_a_named_frame(tmp_path):
+    site, dashboard = "https://home.example:8443", "https://board.example"
+    with streamless(tmp_path, "--base-path", "cams/", "--allow-origin", site, "--allow-frame", dashboard) as server:
+        headers = {"Host": "home.example", "Origin": site}
+        assert server.token and server.http.get("/cams", headers=headers).headers["location"] == "/cams/"
+        for path in ("", "docs", "openapi.json", "api/v1/streams"):
+            response = server.http.get(f"/cams/{path}", headers=headers)
+            assert response.status_code == 200, path
+            assert response.headers["content-security-policy"].endswith(f"frame-ancestors {dashboard}")
+
+
+def test_large_uploads_at_once_take_the_memory_of_one(open_server):
+    main, megabytes, peak = open_server.processes()[0], 100, 0
+    before = main.memory_info().rss
+
+    def upload():
+        open_server.call("PUT", "eye/checkpoint", 422, content=(bytes(1 << 20) for _ in range(megabytes)))
+
+    with ThreadPoolExecutor(4) as pool:
+        uploads = [pool.submit(upload) for _ in range(4)]
+        while wait(uploads, 0.005).not_done:
+            peak = max(peak, main.memory_info().rss)
+    assert [each.result() for each in uploads] and peak - before < 2 * megabytes << 20
 
 
 def test_a_server_that_others_can_reach_makes_its_tokens_and_keeps_them(tmp_path):

@@ -80,6 +80,20 @@ def test_a_camera_that_is_down_frozen_or_dead_leaves_the_other_alone(site):
     server.call("DELETE", "yard", 204)
 
 
+def test_a_camera_s_password_and_address_are_corrected_with_nothing_lost(site):
+    server, cameras, _ = site
+    server.call("POST", "door/labels", json={"label": "mat", "x": 40, "y": 30})
+    before = server.change("door", password="mistyped")
+    refused = server.wait_for("door", lambda s: s["retry_in"])
+    assert refused["state"] == "reconnecting" and "password" in refused["reason"]
+    assert server.call("PATCH", "door", 422, json={"source": "demo"}).json()["field"] == "source"
+    server.change("door", source=f"rtsp://127.0.0.1:{cameras.port}/door", password=PASSWORD)
+    after = server.wait_running("door")
+    assert after["steps"] >= before["steps"] and "mat" in after["labels"] and after["restarts"] == 0
+    server.change("door", source=f"{cameras.url('door')}?key={KEY}")
+    assert not any(b"quartz" in path.read_bytes() for path in server.state.glob("streams/door/*.json"))
+
+
 def test_fifty_streams_are_removed_while_they_start_or_connect(site):
     server, _, _ = site
     server.change("door", paused=True)

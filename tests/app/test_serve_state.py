@@ -9,7 +9,8 @@ import numpy as np
 import psutil
 import pytest
 
-from ownflow.agent import Checkpoint
+from ownflow.agent import Agent, Checkpoint
+from tests.rigs import format1
 from tests.rigs.server import receive, refused, sabotage, serve
 from tests.rigs.waiting import free_port, wait_until
 
@@ -18,6 +19,15 @@ CUP = {"label": "cup", "x": 40, "y": 30}
 
 def everything(server, name="demo"):
     return Checkpoint.from_bytes(server.call("GET", f"{name}/checkpoint?everything=true").content)
+
+
+def weight_gap(server, agent, name="demo"):
+    """How far the stream's weights are from the agent's, as a share of their size."""
+    ours, theirs = (
+        np.concatenate([w.ravel() for w in c.weights.values() if w.ndim == 4])
+        for c in (everything(server, name), agent.checkpoint())
+    )
+    return np.linalg.norm(ours - theirs) / np.linalg.norm(theirs)
 
 
 def assert_gone(processes):
@@ -57,7 +67,7 @@ def test_a_restart_brings_back_everything_and_fresh_sets_it_aside(tmp_path):
     with serve(tmp_path, "demo") as server:
         server.wait_running("demo", frames=8)
         server.call("POST", "demo/labels", json=CUP)
-        server.add("kept", "browser")
+        server.add("Étage 2", "browser")
         server.add("gone", "browser")
         server.call("DELETE", "gone", 204)
         before = server.change("demo", paused=True, learning=False, lambda_r=2, ignore=[[0, 0, 0.2, 0.1]])
@@ -69,21 +79,42 @@ def test_a_restart_brings_back_everything_and_fresh_sets_it_aside(tmp_path):
 
     with server:
         after, resumed = loaded(server), everything(server)
-        assert [status["name"] for status in server.call("GET", "").json()] == ["demo", "kept"]
+        assert [status["name"] for status in server.call("GET", "").json()] == ["demo", "Étage 2"]
         for key in ("state", "steps", "learning", "tuning", "ignore", "labels"):
             assert after[key] == before[key], key
         assert learned.optimiser and learned.records
         for part in ("weights", "optimiser", "given", "records"):
             np.testing.assert_equal(dict(getattr(resumed, part)), dict(getattr(learned, part)))
-        server.call("DELETE", "kept", 204)
+        for name in ("Étage 2", "demo"):
+            server.call("DELETE", name, 204)
         server.stop()
 
     with serve(tmp_path, "demo", "--fresh") as server:
         status = loaded(server)
+        assert status["ignore"] == before["ignore"] and weight_gap(server, Agent("cpu")) < 0.1
         assert status["steps"] <= status["seq"] + 1 and status["labels"] == ["background"]
         assert status["learning"] and not status["paused"]
         (old,) = server.state.glob("set-aside/demo-*/learned/checkpoint-a.safetensors")
         assert Checkpoint.read(old).given == learned.given
+
+
+def test_a_state_folder_of_format_1_opens_whole_and_from_scratch_sets_it_aside(tmp_path):
+    old = Checkpoint.read(format1.unpack(tmp_path) / "checkpoint.safetensors")
+    (tmp_path / "none.toml").write_text("[streams]\n")
+    with serve(tmp_path, "--config", "none.toml", size="160x120") as server:
+        status = loaded(server, "table")
+        assert (status["state"], status["notice"], status["steps"]) == ("paused", None, old.steps)
+        assert status["labels"] == format1.LABELS and status["ignore"] == [list(each) for each in format1.IGNORED]
+        assert status["tuning"].items() >= format1.TUNING.items()
+        clicks = server.call("GET", "table/labels").json()["clicks"]
+        assert [(click["label"], click["by"]) for click in clicks] == format1.CLICKS
+        assert server.stop() == 0 and not list(server.state.glob("set-aside/*"))
+
+    with serve(tmp_path, "--config", "none.toml", "--from-scratch", "--plain") as server:
+        after = loaded(server, "table")
+        assert (after["labels"], after["ignore"], after["plain"]) == (["background"], status["ignore"], True)
+        assert weight_gap(server, Agent("cpu", pretrained=False), "table") < 0.1
+        assert list(server.state.glob("set-aside/table-*/learned/checkpoint-*"))
 
 
 def test_kill_9_then_a_damaged_checkpoint_loses_no_label_and_little_learning(tmp_path):
@@ -114,6 +145,21 @@ def victim(tmp_path_factory):
         server.wait_running("demo")
         server.call("POST", "demo/labels", json=CUP)
         yield server
+
+
+def test_a_new_ignored_region_leaves_no_stored_picture_as_it_was(victim):
+    def pictures():
+        return {path.read_bytes() for path in victim.state.rglob("records/*")}
+
+    victim.call("POST", "demo/reset")
+    victim.call("POST", "demo/revert")
+    victim.wait_running("demo")
+    victim.call("POST", "demo/labels", json=CUP)
+    victim.change("demo", paused=True)
+    before = pictures()
+    victim.change("demo", ignore=[[0, 0, 1, 0.3], [0, 0.55, 1, 1], [0, 0, 0.3, 1]])
+    assert before and not before & pictures()
+    victim.change("demo", ignore=[], paused=False)
 
 
 def test_a_full_disk_refuses_changes_spares_the_checkpoint_and_heals(victim):

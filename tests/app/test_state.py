@@ -1,5 +1,6 @@
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -87,6 +88,17 @@ def test_a_bad_state_never_replaces_a_good_one(folder, bad):
         with pytest.raises(CheckpointError):
             save(replace(state(2), **bad))
     assert [each.meta["steps"] for each in store.load().checkpoints] == [1, 1]
+
+
+@pytest.mark.parametrize(("renames", "steps"), [(0, 1), (1, 2)])
+def test_a_kill_while_starting_over_leaves_one_whole_state(folder, monkeypatch, renames, steps):
+    store, rename, left = folder.checkpoints("a"), Path.rename, iter(range(renames))
+    store.save(state(1, [1]), both_slots=True)
+    with monkeypatch.context() as patch, pytest.raises(StopIteration):
+        patch.setattr(Path, "rename", lambda *paths: (next(left), rename(*paths)))
+        store.start_over(state(2, [2]))
+    found = folder.checkpoints("a").load()
+    assert not found.damage and list(found.checkpoints[0].records) == [f"frame-{steps}"]
 
 
 def test_a_removed_stream_leaves_its_checkpoints_but_not_its_password(folder):

@@ -48,6 +48,8 @@ def test_retuning_is_all_or_nothing(paused):
     before = paused.status("demo")
     for bad in ({"learning_rate": -1}, {"ignore": [[0.5, 0, 0.1, 9]]}, {"ignore": [[0]]}, {"pasued": True}):
         paused.call("PATCH", "demo", 422, json={"lambda_e": 7, "paused": False, "ignore": [[0, 0, 1, 1]]} | bad)
+    refusal = paused.call("PATCH", "demo", 422, json={"lambda_a": -1}).json()
+    assert refusal["field"] == "lambda_a" and refusal["problem"].startswith("must be")
     after = paused.status("demo")
     assert (after["tuning"], after["ignore"], after["state"]) == (before["tuning"], [], "paused")
 
@@ -114,21 +116,33 @@ def test_a_download_holds_no_picture_unless_asked_and_opens_in_python(untaught, 
     assert "mug" in agent.labels and agent.steps == untaught.status("demo")["steps"]
 
 
-def test_reset_and_upload_replace_the_state_and_set_the_old_one_aside(untaught):
+def test_reset_and_upload_say_what_they_drop_can_be_reverted_and_leave_the_camera_s_settings(untaught):
     teach(untaught)
-    untaught.change("demo", ignore=[[0, 0, 0.25, 0.25]])
     old = download(untaught, everything=True)
-    steps, aside = untaught.status("demo")["steps"], set(untaught.state.glob("set-aside/*"))
+    before, aside = untaught.status("demo"), set(untaught.state.glob("set-aside/*"))
+    own = untaught.change("demo", lambda_e=5, ignore=[[0, 0, 0.25, 0.25]])
 
-    status = untaught.call("POST", "demo/reset").json()
-    assert (status["steps"], status["labels"], status["ignore"]) == (0, ["background"], [[0, 0, 0.25, 0.25]])
+    def replace(method, path, **options):
+        status = untaught.call(method, f"demo/{path}", **options).json()
+        assert (status["tuning"], status["ignore"]) == (own["tuning"], own["ignore"])
+        return status
+
+    for method, path, content in (("POST", "reset", None), ("PUT", "checkpoint", old.weights_only().to_bytes())):
+        assert untaught.call(method, f"demo/{path}?dry_run=1", content=content).json()["dropped_labels"] == ["cup"]
+    assert set(untaught.state.glob("set-aside/*")) == aside
+
+    status = replace("POST", "reset")
+    assert (status["steps"], status["labels"], status["previous"]["labels"]) == (0, ["background"], ["cup"])
     (folder,) = set(untaught.state.glob("set-aside/*")) - aside
     assert any(same_weights(old, Checkpoint.read(path)) for path in folder.glob("learned/checkpoint-*"))
+    assert replace("POST", "revert")["labels"] == before["labels"]
 
-    status = untaught.call("PUT", "demo/checkpoint", content=old.to_bytes()).json()
-    assert status["steps"] == steps and "cup" in status["labels"]
+    status = replace("PUT", "checkpoint", content=old.to_bytes())
+    assert status["steps"] == before["steps"] and "cup" in status["labels"]
     assert same_weights(old, download(untaught))
-    untaught.change("demo", ignore=[])
+    untaught.call("POST", "demo/step")
+    assert not untaught.snapshot("demo", "flow")["flow"][:18, :24].any()
+    untaught.change("demo", ignore=[], **before["tuning"])
 
 
 def test_a_stranger_s_checkpoint_is_checked_before_it_replaces_anything(paused, tmp_path):
@@ -141,6 +155,7 @@ def test_a_stranger_s_checkpoint_is_checked_before_it_replaces_anything(paused, 
         f"cos\nmkdir\n(V{trap}\ntR.".encode(): "not a readable safetensors file",
         good.to_bytes()[:-100]: "not a readable safetensors file",
         safetensors.numpy.save({"w": np.zeros(3)}): "not an ownflow checkpoint",
+        Checkpoint({**good.meta, "steps": 10**400}, good.weights).to_bytes(): "steps must be",
         with_weights(lambda w: w.reshape(-1)[:1]): "does not fit",
         with_weights(lambda w: w * np.nan if w.dtype.kind == "f" else w): "not finite",
         with_weights(lambda w: w + 1e37 if w.dtype.kind == "f" else w): "does not fit",
@@ -148,4 +163,4 @@ def test_a_stranger_s_checkpoint_is_checked_before_it_replaces_anything(paused, 
     for data, cause in uploads.items():
         assert cause in paused.call("PUT", "demo/checkpoint", 422, content=data).json()["detail"]
     assert same_weights(good, download(paused)) and not trap.exists()
-    assert paused.status("demo")["restarts"] == 0
+    assert paused.status("demo")["restarts"] == 0 and paused.http.get("/metrics").status_code == 200

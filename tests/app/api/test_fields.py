@@ -5,6 +5,7 @@ import time
 import cv2
 import numpy as np
 import pytest
+import safetensors.numpy
 from prometheus_client.parser import text_string_to_metric_families
 
 from ownflow.agent import CATALOGUE
@@ -113,3 +114,22 @@ def test_a_query_parameter_is_used_or_refused_and_never_ignored(paused):
         assert paused.call("GET", path, 422).json()["field"] in path
     paused.call("GET", "demo/counts?since=0")
     assert paused.http.get("/api/v1/events?stream=demo").status_code == 200
+
+
+def test_a_past_frame_is_read_by_its_number(paused):
+    for _ in range(2):
+        paused.call("POST", "demo/step")
+    then = paused.snapshot("demo", "frame,flow,prediction.3,tracks.json")
+    seq, (y, x) = int(then["seq"]), np.unravel_index(np.abs(then["flow"]).sum(-1).argmax(), (72, 96))
+    for _ in range(10):
+        status = paused.call("POST", "demo/step").json()
+    assert status["held"][-1][0] <= seq and status["held"][-1][1] == seq + 10
+
+    again = safetensors.numpy.load(paused.call("GET", f"demo/snapshot?fields=frame,prediction.3&seq={seq}").content)
+    assert again["captured_at"] == then["captured_at"] and np.array_equal(again["frame"], then["frame"])
+    assert np.abs(again["prediction.3"].astype(int) - then["prediction.3"]).max() <= 2
+    values = paused.call("GET", "demo/probe", params={"x": x, "y": y, "seq": seq}).json()
+    assert values["flow"] == pytest.approx(then["flow"][y, x], abs=0.01) and then["flow"].any()
+    assert paused.call("GET", f"demo/tracks?seq={seq}").content == then["tracks.json"].tobytes()
+    assert [tick["seq"] for tick in paused.call("GET", f"demo/timeline?first={seq + 9}").json()] == [seq + 9, seq + 10]
+    assert "has not come yet" in paused.call("GET", f"demo/fields/flow?seq={seq + 11}", 409).text

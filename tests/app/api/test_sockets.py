@@ -17,6 +17,11 @@ def closing(socket):
     return closed.value.rcvd.code, closed.value.rcvd.reason
 
 
+def share(camera, red, size=(320, 240)):
+    camera.send(cv2.imencode(".jpg", np.full((*size[::-1], 3), (0, 0, red), np.uint8))[1].tobytes())
+    assert camera.recv(PATIENCE) == "ok"
+
+
 def test_each_client_gets_its_own_fields_of_ever_newer_frames(server):
     with server.socket("demo/ws?fields=flow,frame.jpeg") as one, server.socket("demo/ws?fields=parts") as two:
         pairs = [(receive(one), receive(two)) for _ in range(5)]
@@ -77,12 +82,23 @@ def test_a_browser_feeds_a_stream_with_up_to_8k_pictures(paused):
 
     with paused.socket("eye/camera") as camera, paused.socket("eye/ws?fields=frame") as viewer:
         for (width, height), red in (((320, 240), 200), ((7680, 4320), 90)):
-            camera.send(cv2.imencode(".jpg", np.full((height, width, 3), (0, 0, red), np.uint8))[1].tobytes())
-            assert camera.recv(PATIENCE) == "ok"
+            share(camera, red, (width, height))
             assert np.abs(receive(viewer)["frame"].mean((0, 1)) - (red, 0, 0)).max() < 4
             paused.wait_for("eye", lambda s, size=[width, height]: s["source_size"] == size)
-        with paused.socket("eye/camera") as rival:
-            assert closing(rival)[0] == 4409
+
+
+def test_a_phone_resumes_its_own_stream_and_leaves_no_picture_when_it_stops(paused):
+    with paused.socket("eye/camera?sender=phone") as stranded, paused.socket("eye/camera?sender=other") as rival:
+        assert closing(rival)[0] == 4409
+        with paused.socket("eye/camera?sender=phone") as camera:
+            share(camera, 200)
+            assert closing(stranded)[0] == 4409
+            seq = paused.wait_for("eye", lambda s: s["held"])["held"][-1][1]
+    paused.wait_for("eye", lambda s: not s["sharing"] and not s["held"])
+    for path in ("fields/frame", f"fields/frame?seq={seq}"):
+        assert "no browser" in paused.call("GET", f"eye/{path}", 409).text
+    with paused.socket("eye/ws?fields=frame") as viewer, pytest.raises(TimeoutError):
+        viewer.recv(0.3)
 
 
 def test_removing_a_stream_closes_its_sockets(paused):
