@@ -10,7 +10,7 @@ import numpy as np
 from ...sources import Size
 from ..event import Detection, Kind
 from ..zones import Zone
-from .observation import Entry, Observation
+from .observation import Observation
 
 _MARGIN = 0.01  # Of the frame's diagonal: how far past an edge a centre must get, so that jitter does not count.
 _MEMORY = 5.0  # Seconds for which a track that is out of view keeps its side.
@@ -44,7 +44,7 @@ class Traffic:
         now, margin = seen.frame.time, _MARGIN * math.hypot(*seen.size)
         outlines = [(zone, _corners(zone, seen.size)) for zone in zones]
         for track in seen.tracks if zones else ():
-            point = _centre(track)
+            point = complex(*track["centre"])
             path = self._paths.setdefault(track["id"], _Path(point, now))
             for zone, corners in outlines:
                 about = {"track": track["id"], "label": track["label"], "zone": zone.name}
@@ -56,11 +56,6 @@ class Traffic:
                     yield seen.detection(Kind.CROSSED, track, direction=direction, **about)
             path.point, path.time = point, now
         self._paths = {key: path for key, path in self._paths.items() if now - path.time <= _MEMORY}
-
-
-def _centre(track: Entry) -> complex:
-    x0, y0, x1, y1 = track["box"]
-    return complex(x0 + x1, y0 + y1) / 2
 
 
 def _corners(zone: Zone, size: Size) -> list[complex]:
