@@ -26,8 +26,6 @@ _FLAGS = [
     "--use-fake-device-for-media-stream=fps=15",
     "--use-fake-ui-for-media-stream",
 ]
-# With no GPU, WebGL is emulated. The page itself is then drawn faster without that emulation.
-_SOFTWARE = ["--disable-gpu", "--enable-unsafe-swiftshader"]
 
 
 @contextmanager
@@ -36,7 +34,7 @@ def chromium(gpu=False):
     assert program, "chromium is not on PATH"
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
-        flags = _FLAGS + (["--enable-gpu"] if gpu else _SOFTWARE)
+        flags = [*_FLAGS, "--enable-gpu" if gpu else "--disable-gpu"]
         browser = playwright.chromium.launch(executable_path=program, args=flags)
         try:
             yield browser

@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -16,16 +15,12 @@ from tests.rigs.browser import PATIENCE_MS, Tab
 from tests.rigs.waiting import wait_until
 
 _PREFERENCES = {
-    "webgl.force-enabled": True,
-    "gfx.x11-egl.force-enabled": True,
-    "gfx.blocklist.all": -1,
     "network.proxy.type": 0,
     "network.dns.forceResolve": "127.0.0.1",  # So that nothing leaves this machine.
     "dom.ipc.processPrelaunch.enabled": False,
     "browser.download.folderList": 2,
     "browser.download.alwaysOpenPanel": False,
 }
-_MESA = {"EGL_PLATFORM": "surfaceless", "MOZ_X11_EGL": "1", "MOZ_WEBGL_FORCE_EGL": "1"}  # WebGL with no display.
 
 
 class Firefox:
@@ -58,8 +53,7 @@ def firefox():
         lines = [f"user_pref({json.dumps(name)}, {json.dumps(value)});\n" for name, value in preferences.items()]
         (profile / "user.js").write_text("".join(lines))
         command = [program, "--headless", "--no-remote", "--profile", profile, "--remote-debugging-port=0"]
-        env = os.environ | _MESA
-        with output.open("w") as log, subprocess.Popen(command, stdout=log, stderr=log, env=env) as process:
+        with output.open("w") as log, subprocess.Popen(command, stdout=log, stderr=log) as process:
             try:
                 address = wait_until(lambda: re.search(r"listening on (ws://\S+)\n", output.read_text()), "Firefox")
                 with connect(f"{address[1]}/session", max_size=None, proxy=None) as socket:

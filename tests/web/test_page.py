@@ -161,19 +161,6 @@ def test_on_a_small_phone_the_readout_and_the_timeline_stay_on_screen(tab, serve
     assert viewer.page.locator(".track").bounding_box()["width"] > 250
 
 
-def test_without_webgl_the_video_shows_and_the_page_says_why(tab, server, paused):
-    viewer = tab()
-    viewer.page.add_init_script("""
-        const { getContext } = OffscreenCanvas.prototype;
-        OffscreenCanvas.prototype.getContext = function (kind, options) {
-            return kind === "webgl2" ? null : getContext.call(this, kind, options);
-        };
-    """)
-    viewer.go(token=server.token, overlay="flow")
-    expect(viewer.page.locator(".toast")).to_contain_text("WebGL2")
-    assert viewer.pixels().std() > 3
-
-
 def test_it_reconnects_by_itself_after_the_server_restarts(view, server, live, refusals):
     viewer = view().wait_drawn("tracks")
     server.settings["port"] = urlsplit(server.url).port

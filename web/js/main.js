@@ -1,7 +1,6 @@
 /** Builds the parts of the viewer and hands each what it needs. */
 
 import { followAddress } from "./address.js";
-import { Shading } from "./draw/shading.js";
 import { mountZones } from "./events/zone-panel.js";
 import { Player } from "./frames/player.js";
 import { DeviceCamera } from "./net/device-camera.js";
@@ -39,7 +38,6 @@ const parts = {
   server,
   player: new Player(store, server, complain),
   camera: new DeviceCamera(store, complain),
-  shading: new Shading(),
 };
 
 const byId = (id) => document.getElementById(id);

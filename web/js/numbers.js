@@ -4,6 +4,15 @@ export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
 export const range = (count) => Array.from({ length: count }, (_, index) => index);
 
+export function dotProduct(a, b) {
+  let sum = 0;
+  for (let index = 0; index < a.length; index++) sum += a[index] * b[index];
+  return sum;
+}
+
+/** A vector's length, or 1 if it has none, to divide by. */
+export const norm = (vector) => Math.sqrt(dotProduct(vector, vector)) || 1;
+
 export function fixed(value, digits = 2) {
   if (!Number.isFinite(value)) return "–";
   return Number(value.toFixed(digits)).toFixed(digits).replace("-", "−");

@@ -1,6 +1,7 @@
 /** A canvas on the page that shows one frame. All drawing is in the frame's own pixels. */
 
 import { clamp } from "../numbers.js";
+import { groundOf } from "./shading.js";
 
 export const FONT = "Inter, system-ui, sans-serif";
 const MOST_PIXELS_ACROSS = 1920;
@@ -8,13 +9,11 @@ const MOST_PIXELS_ACROSS = 1920;
 export class Easel {
   /** The length, in frame pixels, of one CSS pixel: for lines and text that keep their size on screen. */
   unit = 1;
-  #shading;
   #cssWidth = 0;
 
-  constructor(canvas, shading, onResize) {
+  constructor(canvas, onResize) {
     this.canvas = canvas;
     this.pen = canvas.getContext("2d", { alpha: false });
-    this.#shading = shading;
     new ResizeObserver(([{ contentRect }]) => {
       this.#cssWidth = contentRect.width;
       onResize();
@@ -44,8 +43,8 @@ export class Easel {
     this.pen.drawImage(picture.bitmap, 0, 0, this.width, this.height);
   }
 
-  shade(shader, inputs) {
-    this.pen.drawImage(this.#shading.render(shader, { frame: this.picture, ...inputs }), 0, 0);
+  shade(layer, strength) {
+    this.pen.drawImage(groundOf(this.picture, this.canvas.width).under(layer, strength), 0, 0, this.width, this.height);
   }
 
   /** Strokes a path over a dark halo, so that it reads on any picture. */

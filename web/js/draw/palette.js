@@ -1,5 +1,7 @@
 /** The colour maps, from the file that the server's pictures use too. */
 
+import { dotProduct, norm, range } from "../numbers.js";
+
 const palettes = await (await fetch(new URL("../../palettes.json", import.meta.url))).json();
 
 export const HEAT = palettes.heat;
@@ -12,15 +14,17 @@ export const labelColour = (index) => category(index - 1);
 
 export const bytesOf = (colour) => [1, 3, 5].map((at) => Number.parseInt(colour.slice(at, at + 2), 16));
 
-/** The share of red, green and blue that this channel of a feature vector carries. */
-export const featureAxis = (channel) =>
-  palettes.featureAxes[channel % palettes.featureAxes.length].map((share) => share * palettes.featureGain);
+/** For red, green and blue, the share of it that each channel of a feature vector carries. */
+const featureAxes = [];
+const axesFor = (channels) =>
+  (featureAxes[channels] ??= range(3).map((primary) =>
+    range(channels).map((at) => palettes.featureGain * palettes.featureAxes[at % palettes.featureAxes.length][primary]),
+  ));
 
-/** The colour of a feature vector, as bytes. The shader FEATURES does the same for every pixel. */
+/** The colour of a feature vector, as bytes. */
 export function featureColour(vector) {
-  const length = Math.hypot(...vector) || 1;
-  const along = (primary) => vector.reduce((sum, value, channel) => sum + value * featureAxis(channel)[primary], 0);
-  return [0, 1, 2].map((primary) => 127.5 * (1 + Math.tanh(along(primary) / length)));
+  const length = norm(vector);
+  return axesFor(vector.length).map((axis) => 127.5 * (1 + Math.tanh(dotProduct(vector, axis) / length)));
 }
 
 export const rampCss = (stops, angle = 90) => `linear-gradient(${angle}deg, ${stops})`;

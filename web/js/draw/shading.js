@@ -1,99 +1,80 @@
-/** One WebGL2 context that lays a field over its frame, for every canvas on the page. */
+/**
+ * Lays a layer of colour over a frame.
+ *
+ * A layer is a function from a Ground to its RGBA bytes, in which alpha is the cover. See layers.js.
+ */
 
-import { bytesOf, HEAT } from "./palette.js";
-import { VERTEX } from "./shaders.js";
+import { clamp } from "../numbers.js";
 
-const UNITS = { frame: 0, ramp: 1, other: 2, field: 3 };
+const BACKDROP = [0.42, 0.46, 0.56]; // The video fades to this dim blue-grey, so that every colour on it means something.
 
-export class Shading {
-  #gl = null;
-  #programs;
-  #uploaded;
+const sheet = new OffscreenCanvas(1, 1).getContext("2d", { alpha: false, willReadFrequently: true });
 
-  /** Returns a canvas of the frame's size. It holds the result until the next call. */
-  render(source, { frame, field, other, ramp = HEAT, ...uniforms }) {
-    const gl = this.#context();
-    const { width, height } = frame;
-    if (gl.canvas.width !== width || gl.canvas.height !== height) Object.assign(gl.canvas, { width, height });
-    gl.viewport(0, 0, width, height);
+/** For each of `count` pixels, the cells on its two sides and the weight of the second. */
+function neighbours(count, cellsPerPixel, cells) {
+  const places = new Float32Array(count).map((_, at) => clamp((at + 0.5) * cellsPerPixel - 0.5, 0, cells - 1));
+  return [new Int32Array(places), new Int32Array(places.map(Math.ceil)), places.map((place) => place % 1)];
+}
 
-    const image = [gl.TEXTURE_2D, 0, gl.RGBA, gl.RGBA, gl.UNSIGNED_BYTE];
-    this.#upload("frame", frame, () => gl.texImage2D(...image, frame.bitmap));
-    this.#upload("other", other, () => gl.texImage2D(...image, other.bitmap));
-    this.#upload("ramp", ramp, () => {
-      const stops = new Uint8ClampedArray(ramp.flatMap((stop) => [...bytesOf(stop), 255]));
-      gl.texImage2D(...image, new ImageData(stops, ramp.length));
-    });
-    this.#upload("field", field, () => {
-      const size = [field.width, field.rows, field.planes];
-      gl.texImage3D(gl.TEXTURE_2D_ARRAY, 0, gl.R8, ...size, 0, gl.RED, gl.UNSIGNED_BYTE, field.codes);
-    });
-
-    const layout = field && {
-      planes: field.planes,
-      fieldSpan: [field.width * field.cell, field.rows * field.cell],
-      coding: [255 * field.step, -field.zero * field.step],
-    };
-    this.#use(source, { ...uniforms, ...layout, ...UNITS, frameSize: [width, height], stops: ramp.length });
-    gl.drawArrays(gl.TRIANGLE_STRIP, 0, 4);
-    return gl.canvas;
-  }
-
-  /** A browser may take a context away at any time, as when a laptop wakes; then make another. */
-  #context() {
-    if (this.#gl && !this.#gl.isContextLost()) return this.#gl;
-    const gl = new OffscreenCanvas(1, 1).getContext("webgl2", { alpha: false, antialias: false, depth: false });
-    if (!gl) throw new Error("Overlays need WebGL2, which is missing or switched off in this browser.");
-    gl.pixelStorei(gl.UNPACK_ALIGNMENT, 1);
-    for (const [name, unit] of Object.entries(UNITS)) {
-      const target = name === "field" ? gl.TEXTURE_2D_ARRAY : gl.TEXTURE_2D;
-      gl.activeTexture(gl.TEXTURE0 + unit);
-      gl.bindTexture(target, gl.createTexture());
-      gl.texParameteri(target, gl.TEXTURE_MIN_FILTER, gl.LINEAR);
-      gl.texParameteri(target, gl.TEXTURE_WRAP_S, gl.CLAMP_TO_EDGE);
-      gl.texParameteri(target, gl.TEXTURE_WRAP_T, gl.CLAMP_TO_EDGE);
+/** A frame's pixels at the size at which it is shaded: its own, or less for a small canvas. */
+class Ground {
+  constructor(picture, width) {
+    this.picture = picture;
+    this.width = width;
+    this.scale = picture.width / this.width;
+    this.height = Math.ceil(picture.height / this.scale);
+    const video = (this.video = picture.pixels(this.width, this.height));
+    const lightness = (this.lightness = new Float32Array(this.width * this.height));
+    for (let pixel = 0, at = 0; pixel < lightness.length; pixel++, at += 4) {
+      lightness[pixel] = 0.299 * video[at] + 0.587 * video[at + 1] + 0.114 * video[at + 2];
     }
-    this.#programs = new Map();
-    this.#uploaded = {};
-    this.#gl = gl;
-    return gl;
   }
 
-  #upload(name, content, send) {
-    if (!content || this.#uploaded[name] === content) return;
-    this.#gl.activeTexture(this.#gl.TEXTURE0 + UNITS[name]);
-    send();
-    this.#uploaded[name] = content;
+  /** One value for each cell of the field, interpolated to one for each pixel. */
+  enlarge(field, values) {
+    const { width, height, scale } = this;
+    if (field.width === width && field.height === height) return values;
+    const [lefts, rights, across] = neighbours(width, scale / field.cell, field.width);
+    const [tops, bottoms, down] = neighbours(height, scale / field.cell, field.height);
+    const [line, enlarged] = [new Float32Array(field.width), new Float32Array(width * height)];
+    for (let y = 0, pixel = 0; y < height; y++) {
+      const [top, bottom, weight] = [tops[y] * line.length, bottoms[y] * line.length, down[y]];
+      for (let x = 0; x < line.length; x++) line[x] = values[top + x] + weight * (values[bottom + x] - values[top + x]);
+      for (let x = 0; x < width; x++)
+        enlarged[pixel++] = line[lefts[x]] + across[x] * (line[rights[x]] - line[lefts[x]]);
+    }
+    return enlarged;
   }
 
-  #use(source, values) {
-    if (!this.#programs.has(source)) this.#programs.set(source, link(this.#gl, source));
-    const { program, setters } = this.#programs.get(source);
-    this.#gl.useProgram(program);
-    for (const [name, set] of setters) set([values[name]].flat(2));
+  blank() {
+    return new Uint8ClampedArray(this.video.length);
+  }
+
+  /** Returns a canvas, which holds the result until the next call. */
+  under(layer, strength) {
+    const { width, height, video, lightness } = this;
+    const bytes = layer(this);
+    const [red, green, blue] = BACKDROP.map((share) => share * strength);
+    for (let pixel = 0, at = 0; pixel < lightness.length; pixel++, at += 4) {
+      const cover = (bytes[at + 3] * strength) / 255;
+      const kept = (1 - cover) * (1 - strength);
+      const grey = (1 - cover) * lightness[pixel];
+      bytes[at] = cover * bytes[at] + kept * video[at] + grey * red;
+      bytes[at + 1] = cover * bytes[at + 1] + kept * video[at + 1] + grey * green;
+      bytes[at + 2] = cover * bytes[at + 2] + kept * video[at + 2] + grey * blue;
+      bytes[at + 3] = 255;
+    }
+    if (sheet.canvas.width !== width || sheet.canvas.height !== height) Object.assign(sheet.canvas, { width, height });
+    sheet.putImageData(new ImageData(bytes, width), 0, 0);
+    return sheet.canvas;
   }
 }
 
-function link(gl, source) {
-  const program = gl.createProgram();
-  for (const [type, text] of [
-    [gl.VERTEX_SHADER, VERTEX],
-    [gl.FRAGMENT_SHADER, source],
-  ]) {
-    const shader = gl.createShader(type);
-    gl.shaderSource(shader, text);
-    gl.compileShader(shader);
-    gl.attachShader(program, shader);
-  }
-  gl.linkProgram(program);
-  if (!gl.getProgramParameter(program, gl.LINK_STATUS)) {
-    throw new Error(`This browser could not build an overlay: ${gl.getProgramInfoLog(program)}`);
-  }
-  const floats = { [gl.FLOAT]: "1fv", [gl.FLOAT_VEC2]: "2fv", [gl.FLOAT_VEC3]: "3fv", [gl.FLOAT_VEC4]: "4fv" };
-  const setters = Array.from({ length: gl.getProgramParameter(program, gl.ACTIVE_UNIFORMS) }, (_, index) => {
-    const { name, type } = gl.getActiveUniform(program, index);
-    const place = gl.getUniformLocation(program, name);
-    return [name.replace("[0]", ""), (value) => gl[`uniform${floats[type] ?? "1iv"}`](place, value)];
-  });
-  return { program, setters };
+let last = null;
+
+/** The tiles of the grid share one. */
+export function groundOf(picture, canvasWidth) {
+  const width = Math.min(picture.width, canvasWidth);
+  if (last?.picture !== picture || last.width !== width) last = new Ground(picture, width);
+  return last;
 }

@@ -7,16 +7,19 @@ const HEADER_BYTES = 14;
 
 const scratch = new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true });
 
-function pixelsOf(bitmap, x, y, width, height) {
+/** RGBA bytes, at this size. */
+function pixelsOf(bitmap, width, height) {
   const { canvas } = scratch;
   if (canvas.width < width) canvas.width = width;
   if (canvas.height < height) canvas.height = height;
-  scratch.drawImage(bitmap, -x, -y);
+  scratch.drawImage(bitmap, 0, 0, width, height);
   return scratch.getImageData(0, 0, width, height).data;
 }
 
 /** A colour picture: the frame or a forecast. */
 class Picture {
+  #own;
+
   constructor(bitmap) {
     this.bitmap = bitmap;
     this.width = bitmap.width;
@@ -24,7 +27,13 @@ class Picture {
   }
 
   at({ x, y }) {
-    return [...pixelsOf(this.bitmap, Math.floor(x), Math.floor(y), 1, 1).subarray(0, 3)];
+    const start = 4 * (Math.floor(y) * this.width + Math.floor(x));
+    this.#own ??= this.pixels(this.width, this.height);
+    return [...this.#own.subarray(start, start + 3)];
+  }
+
+  pixels(width, height) {
+    return pixelsOf(this.bitmap, width, height);
   }
 
   close() {
@@ -36,7 +45,7 @@ class Picture {
 class Field {
   constructor(header, bitmap) {
     Object.assign(this, header, { rows: bitmap.height / header.planes });
-    const pixels = pixelsOf(bitmap, 0, 0, bitmap.width, bitmap.height);
+    const pixels = pixelsOf(bitmap, bitmap.width, bitmap.height);
     const codes = new Uint8Array(pixels.length / 4);
     for (let index = 0; index < codes.length; index++) codes[index] = pixels[4 * index];
     this.codes = codes;
@@ -51,6 +60,26 @@ class Field {
     const column = clamp(Math.floor(x / this.cell), 0, this.width - 1);
     const row = clamp(Math.floor(y / this.cell), 0, this.height - 1);
     return range(this.planes).map((plane) => this.value(plane, column, row));
+  }
+
+  /** One channel's value for each cell, row by row. */
+  plane(plane) {
+    const { codes, zero, step } = this;
+    const [start, values] = [plane * this.rows * this.width, new Float32Array(this.width * this.height)];
+    for (let cell = 0; cell < values.length; cell++) values[cell] = (codes[start + cell] - zero) * step;
+    return values;
+  }
+
+  /** What `reduce` makes of each cell's vector, which it must not keep. */
+  map(reduce, List = Float32Array) {
+    const { codes, zero, step } = this;
+    const [vector, results] = [Array(this.planes).fill(0), new List(this.width * this.height)];
+    const stride = this.rows * this.width;
+    for (let cell = 0; cell < results.length; cell++) {
+      for (let plane = 0; plane < vector.length; plane++) vector[plane] = (codes[plane * stride + cell] - zero) * step;
+      results[cell] = reduce(vector);
+    }
+    return results;
   }
 
   peak(plane) {

@@ -1,7 +1,7 @@
 /** Where the flow cannot be trusted. Doubt is what glows, since most of a picture is sure. */
 
+import { glow } from "../draw/layers.js";
 import { HEAT } from "../draw/palette.js";
-import { SHORTFALL } from "../draw/shaders.js";
 import { fixed } from "../numbers.js";
 
 export const confidence = {
@@ -16,7 +16,7 @@ export const confidence = {
   keys: () => ["confidence"],
   sentence: () =>
     "Places glow where Motion cannot be trusted: they have just come into view, or nothing there matches.",
-  paint: ({ easel, inputs: [field], strength }) => easel.shade(SHORTFALL, { field, strength }),
+  paint: ({ easel, inputs: [field], strength }) => easel.shade(glow(field, field.plane(0), 1, 0), strength),
   legend: () => ({ ramp: HEAT, ends: ["1: sure", "0: a guess"] }),
   read: ({ inputs: [field], point }) => [["Confidence", fixed(field.at(point)[0])]],
 };

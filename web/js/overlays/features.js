@@ -1,6 +1,6 @@
-import { featureAxis, featureColour, HEAT, rampCss, SIGNED } from "../draw/palette.js";
-import { ALIKE, CHANNEL, FEATURES } from "../draw/shaders.js";
-import { fixed, range, signed } from "../numbers.js";
+import { bothSigns, featureColours, glow } from "../draw/layers.js";
+import { featureColour, HEAT, rampCss, SIGNED } from "../draw/palette.js";
+import { dotProduct, fixed, norm, range, signed } from "../numbers.js";
 import { channelCount, groupField, groupOption, numbered } from "./options.js";
 
 const SAMPLE_COLOURS = ["#4fd1c5", "#7f8cf5", "#e879b9", "#f3c969"];
@@ -62,8 +62,8 @@ export const features = {
       : `Number ${channel} of those with which it describes each spot: blue below zero, orange above.`,
 
   paint({ easel, inputs: [field], settings: { channel }, strength }) {
-    if (channel === "all") easel.shade(FEATURES, { field, strength, axes: range(field.planes).map(featureAxis) });
-    else easel.shade(CHANNEL, { field, strength, ramp: SIGNED, channel: Number(channel), peak: peakOf(field) });
+    if (channel === "all") easel.shade(featureColours(field), strength);
+    else easel.shade(bothSigns(field, field.plane(Number(channel)), peakOf(field)), strength);
   },
 
   legend: ({ inputs: [field], settings: { channel } }) =>
@@ -91,9 +91,10 @@ export const alike = {
 
   paint({ easel, inputs: [field], settings: { x, y }, point, strength }) {
     const spot = point ?? { x: (x * easel.width) / 100, y: (y * easel.height) / 100 };
-    const vector = field.at(spot);
-    const length = Math.hypot(...vector) || 1;
-    easel.shade(ALIKE, { field, strength, least: LEAST_LIKENESS, chosen: vector.map((value) => value / length) });
+    const chosen = field.at(spot);
+    const length = norm(chosen);
+    const cosines = field.map((vector) => dotProduct(vector, chosen) / (norm(vector) * length));
+    easel.shade(glow(field, cosines, LEAST_LIKENESS), strength);
     easel.ring(spot);
   },
 

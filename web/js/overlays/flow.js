@@ -1,6 +1,6 @@
 import { drawArrows } from "../draw/arrows.js";
-import { WHEEL, WHEEL_CSS } from "../draw/palette.js";
-import { FLOW } from "../draw/shaders.js";
+import { directions } from "../draw/layers.js";
+import { WHEEL_CSS } from "../draw/palette.js";
 import { fixed } from "../numbers.js";
 import { groupField, groupOption } from "./options.js";
 
@@ -62,7 +62,7 @@ export const flow = {
   paint({ easel, inputs, settings, strength }) {
     const [[field], speed] = [inputs, fullSpeed({ settings, inputs })];
     if (settings.style === "arrows") easel.show();
-    else easel.shade(FLOW, { field, ramp: WHEEL, fullSpeed: speed, strength });
+    else easel.shade(directions(field, speed), strength);
     if (settings.style !== "colour") drawArrows(easel, field, speed, strength);
   },
 

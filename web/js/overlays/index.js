@@ -65,16 +65,8 @@ export function choose(store, overlay, key, value) {
   store.set({ choices: { ...store.state.choices, [`${overlay.id}.${key}`]: String(value) } });
 }
 
-/** Paints an overlay, or the bare frame when its fields are lacking or it fails, and then says why. */
-export function paintScene(easel, overlay, scene, onProblem) {
-  try {
-    if (scene.inputs) overlay.paint({ ...scene, easel });
-    else easel.show();
-  } catch (error) {
-    easel.show();
-    onProblem(error.message);
-  }
-}
+/** Paints an overlay, or the bare frame when its fields are lacking. */
+export const paintScene = (easel, overlay, scene) => (scene.inputs ? overlay.paint({ ...scene, easel }) : easel.show());
 
 export const lackOf = (overlay, { keys }) =>
   keys.some((key) => key.includes("@"))

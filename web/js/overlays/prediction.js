@@ -1,5 +1,5 @@
+import { difference } from "../draw/layers.js";
 import { HEAT } from "../draw/palette.js";
-import { DIFFERENCE } from "../draw/shaders.js";
 import { keyFor } from "../frames/history.js";
 import { counted } from "../numbers.js";
 
@@ -68,7 +68,7 @@ export const prediction = {
   paint({ easel, inputs: [forecast], settings, strength }) {
     if (settings.mode === "wipe") paintWipe(easel, forecast, settings.wipe / 100);
     else if (settings.mode === "ahead") easel.show(forecast);
-    else easel.shade(DIFFERENCE, { other: forecast, fullError: FULL_ERROR, strength });
+    else easel.shade(difference(forecast, FULL_ERROR), strength);
   },
 
   legend({ settings: { mode, horizon } }) {

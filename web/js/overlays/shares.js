@@ -1,7 +1,7 @@
 /** The overlays of fields that lie between 0 and 1: parts, affordance, roles and surprise. */
 
-import { bytesOf, category, HEAT, rampCss } from "../draw/palette.js";
-import * as shaders from "../draw/shaders.js";
+import { glow, strongest } from "../draw/layers.js";
+import { category, HEAT, rampCss } from "../draw/palette.js";
 import { fixed, range } from "../numbers.js";
 import { channelCount, numbered } from "./options.js";
 
@@ -18,8 +18,8 @@ const roleColour = (index, spec) => (index < channelCount(spec) - 1 ? category(i
 
 /** Paints one channel, or the largest of all, as a heat map. */
 export function paintHeat({ easel, inputs: [field], strength }, channel = "all") {
-  const channels = channel === "all" ? { first: 0, count: field.planes } : { first: Number(channel), count: 1 };
-  easel.shade(shaders.HEAT, { field, strength, ...channels });
+  const values = channel === "all" ? field.map((vector) => Math.max(...vector)) : field.plane(Number(channel));
+  easel.shade(glow(field, values), strength);
 }
 
 /** Whether these channels are too weak everywhere to be seen. */
@@ -36,7 +36,7 @@ export function readChannels(values, channel, nameOf, most = ROWS_SHOWN) {
 function channelled({ id, optionLabel, nameOf, colourOf, ends, whenFaint, ...description }) {
   const mixes = (settings) => colourOf && settings.channel === "all";
   const channelsOf = (spec) => range(channelCount(spec));
-  const tintOf = (colour) => (colour === UNTINTED ? [0, 0, 0, 0] : [...bytesOf(colour).map((byte) => byte / 255), 1]);
+  const tintedOf = (spec) => channelsOf(spec).filter((index) => colourOf?.(index, spec) !== UNTINTED);
   const choices = ({ [id]: spec }) => [["all", "All"], ...numbered(channelCount(spec), (index) => nameOf(index, spec))];
   return {
     id,
@@ -47,14 +47,11 @@ function channelled({ id, optionLabel, nameOf, colourOf, ends, whenFaint, ...des
     paint(scene) {
       const { easel, inputs, catalogue, settings, strength } = scene;
       if (!mixes(settings)) return paintHeat(scene, settings.channel);
-      const tints = channelsOf(catalogue[id]).map((index) => tintOf(colourOf(index, catalogue[id])));
-      return easel.shade(shaders.STRONGEST, { field: inputs[0], strength, tints });
+      const colours = tintedOf(catalogue[id]).map((index) => [index, colourOf(index, catalogue[id])]);
+      return easel.shade(strongest(inputs[0], colours), strength);
     },
 
-    remark({ inputs: [field], catalogue: { [id]: spec } }) {
-      const tinted = channelsOf(spec).filter((index) => colourOf?.(index, spec) !== UNTINTED);
-      return isFaint(field, tinted) ? whenFaint : "";
-    },
+    remark: ({ inputs: [field], catalogue }) => (isFaint(field, tintedOf(catalogue[id])) ? whenFaint : ""),
 
     legend: ({ settings, catalogue: { [id]: spec } }) =>
       mixes(settings)

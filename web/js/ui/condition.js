@@ -39,7 +39,7 @@ export function conditionOf(state, name) {
     const detail = "This stream takes its pictures from a browser.";
     return { word: "Waiting", tone: "idle", title: "Waiting for a camera", detail, remedies: ["device"] };
   }
-  if (status.state === "running" && status.still) return { word: "Live, nothing moves", tone: "good" };
+  if (status.state === "running" && status.resting) return { word: "Live, nothing moves", tone: "good" };
   if (status.state === "running" && !status.learning) return { word: "Live, not learning", tone: "good" };
   const broken = [status.state, status.source_state].find((which) => ["failed", "reconnecting"].includes(which));
   if (!broken) return { ...STREAMS[status.state], detail: status.reason };

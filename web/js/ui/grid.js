@@ -8,7 +8,6 @@ import { flow } from "../overlays/flow.js";
 import { lackOf, offeredIn, paintScene, sceneOf } from "../overlays/index.js";
 import { horizonsOf, prediction } from "../overlays/prediction.js";
 import { View } from "../state.js";
-import { complain } from "./dialogs.js";
 
 /** Each overlay as it starts, and then each group and each horizon. */
 function tilesFor(catalogue) {
@@ -87,10 +86,10 @@ export class Grid {
   }
 
   #build() {
-    const { store, shading } = this.#parts;
+    const { store } = this.#parts;
     this.#tiles = tilesFor(store.state.catalogue).map((tile) => {
       const canvas = el("canvas");
-      const easel = new Easel(canvas, shading, this.#repaint);
+      const easel = new Easel(canvas, this.#repaint);
       const note = el("small");
       const node = el(
         "button.tile",
@@ -141,7 +140,7 @@ export class Grid {
       this.#node.style.setProperty("--aspect", easel.width / easel.height);
       const point = this.#point && easel.inside(this.#point);
       const scene = { ...sceneOf(overlay, state, frame, choices), point };
-      paintScene(easel, overlay, scene, complain);
+      paintScene(easel, overlay, scene);
       if (point) easel.ring(point);
       Object.assign(canvas.dataset, { seq: frame.shot.seq, overlay: scene.inputs ? overlay.id : "" });
       const reading = point && scene.inputs ? overlay.read(scene)[0] : null;

@@ -7,7 +7,6 @@ import { clamp } from "../numbers.js";
 import { choose, lackOf, overlayOf, paintScene, sceneOf } from "../overlays/index.js";
 import { drawThings } from "../overlays/things.js";
 import { statusOf, thingsOf, Tool, View } from "../state.js";
-import { complain } from "./dialogs.js";
 import { followPointing } from "./pointing.js";
 import { RegionTool } from "./regions.js";
 import { TeachTool } from "./teaching/tool.js";
@@ -41,11 +40,11 @@ export class Stage {
   #repaint = oncePerPaint(() => this.#paint());
 
   constructor(node, parts) {
-    const { store, player, shading } = parts;
+    const { store, player } = parts;
     this.#parts = parts;
     const label = "The picture. Arrow keys move a marker, and Enter picks the point under it.";
     this.canvas = el("canvas", { tabindex: 0, role: "application", "aria-label": label });
-    this.#easel = new Easel(this.canvas, shading, this.#repaint);
+    this.#easel = new Easel(this.canvas, this.#repaint);
     this.#tools = {
       [Tool.IGNORE]: new RegionTool(this.#easel, parts),
       [Tool.ZONE]: new ZoneTool(this.#easel, parts, this.#repaint),
@@ -142,7 +141,7 @@ export class Stage {
     this.canvas.closest("main").style.setProperty("--aspect", easel.width / easel.height);
 
     const { overlay, scene } = this.#showing();
-    paintScene(easel, overlay, scene, complain);
+    paintScene(easel, overlay, scene);
     this.canvas.dataset.overlay = scene.inputs ? overlay.id : "";
     if (frame.fields.labels && !overlay.named) drawThings(easel, frame.fields.labels, scene.taught);
     for (const tool of Object.values(this.#tools)) tool.draw(scene.point);
