@@ -2,9 +2,11 @@
 
 default     the first view, while the stream learns
 frozen      the same with learning frozen, so that more frames come
+motion      the flow, with learning frozen
 all fields  the grid, with learning frozen
 replay      the first view stepping through its timeline as fast as it can, with the stream paused: the
             viewer's own ceiling, up to the display's 60 frames a second
+all replay  the same for the grid
 """
 
 import tempfile
@@ -39,10 +41,13 @@ new MutationObserver(([{ target }]) => {
 
 _REPLAY = """(frames) => {
   const scrubber = document.querySelector(".track input");
-  let turn = 0;
+  let [turn, moved] = [0, -1];
   (function next() {
-    scrubber.value = (turn++ % frames) - frames;
-    scrubber.dispatchEvent(new Event("input"));
+    if (counts.drawn !== moved) {
+      moved = counts.drawn;
+      scrubber.value = (turn++ % frames) - frames;
+      scrubber.dispatchEvent(new Event("input"));
+    }
     requestAnimationFrame(next);
   })();
 }"""
@@ -88,21 +93,28 @@ def main() -> None:
         width, height = server.wait_running(_NAME, frames=5)["size"]
         table = Table(f"The viewer at {_WINDOW[0]}×{_WINDOW[1]}, working size {width}×{height}", digits=1)
         viewer.page.add_init_script(_COUNT)
-        viewer.go().wait_drawn("flow")
+        viewer.go().wait_drawn("tracks")
         table.add("default", measure(viewer, server, args.seconds))
 
         server.change(_NAME, learning=False)
         table.add("frozen", measure(viewer, server, args.seconds))
 
+        viewer.choose("Motion")
+        table.add("motion", measure(viewer, server, args.seconds))
+
         viewer.choose("All fields")
         table.add("all fields", measure(viewer, server, args.seconds))
 
         viewer.choose("Overlay")
-        before = viewer.wait_drawn("flow").page.evaluate("counts.received")
+        viewer.choose("Tracks")
+        before = viewer.wait_drawn("tracks").page.evaluate("counts.received")
         viewer.wait(lambda: viewer.page.evaluate("counts.received") > before + 12, "frames to replay")
         server.change(_NAME, paused=True)
         viewer.page.evaluate(_REPLAY, 10)
         table.add("replay", measure(viewer, server, args.seconds))
+
+        viewer.choose("All fields")
+        table.add("all replay", measure(viewer, server, args.seconds))
 
 
 if __name__ == "__main__":

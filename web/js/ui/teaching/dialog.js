@@ -90,8 +90,9 @@ export function teachDialog(parts, draft, picture) {
     { class: "beside", modal: false },
   );
   place(node, picture);
+  // On a phone, a keyboard that came up by itself would cover the outline.
   const focus = () => matchMedia("(pointer: fine)").matches && name.focus({ preventScroll: true });
-  name.select();
+  name.setSelectionRange(0, name.value.length);
   focus();
 
   function update() {
