@@ -2,7 +2,7 @@
 
 import numpy as np
 
-_EDGES = 2 ** np.linspace(-6, 10, 257)
+_EDGES = 2 ** np.linspace(-6, 10, 1025)
 _RARE, _BRIEF = 1e-3, 0.3  # The share of the time, and the further seconds, that the highest peaks may leave out.
 
 

@@ -3,17 +3,20 @@
 import cv2
 import numpy as np
 
-from .looks import edge_descriptors, light, trunk_descriptors
+from .light import LIGHTS
+from .looks import edge_descriptors, trunk_descriptors
 from .memory import WARM_UP, Memory, Spell
 from .movement import COLUMNS, ROWS, Movement, Sample
 from .signatures import CUES
 
-_SPANS = (0.12, 0.3, 1.0)  # Seconds over which speed, direction and place are averaged.
-_LOOK_SHARE = 0.4  # The newest look's weight.
+_SPANS = (0.12, 0.3, 0.6)  # Seconds over which speed, direction and place are averaged.
+_DOUBTS = np.array([0, 2, 4])  # Ordinary frames with which those averages start after a cut.
+_LOOK_SHARE = 0.25  # The newest look's weight.
 _LOOK_EVERY = 4  # Frames.
-_TRUNK_GONE = 12  # Frames.
+_TRUNK_GONE = 12  # Frames without its features, after which edges stand in.
 _SETTLE = 4  # Frames after a cut.
 _SMALLEST = 0.45  # Of 3×3 cells. Less counts in proportion.
+_TRACE = 0.02  # The weight of a still cell as looks are carried along.
 
 
 class Evidence:
@@ -22,7 +25,8 @@ class Evidence:
     def __init__(self) -> None:
         self.movement = Movement()
         self.values = np.zeros((ROWS, COLUMNS, len(CUES)), np.float32)
-        self._look = "edges.colour"  # Which of the memory's looks were last compared with.
+        self._cover = np.zeros((ROWS, COLUMNS), np.float32)  # The share of the cells around each that move.
+        self._look = f"edges.{LIGHTS[0]}"  # Which of the memory's looks were last compared with.
         self._looks = self._since_look = self._since_trunk = 0
         self._residuals, self._looked_at = np.zeros((0, 0)), self.movement.moving
         self._bins = np.zeros(0, int)
@@ -38,11 +42,13 @@ class Evidence:
         fresh = np.zeros_like(self.values)
         fresh[movement.moving, :3], self._bins = memory.places.judge(movement)
         shares = np.array([*map(movement.share, _SPANS), 0], np.float32)
-        shares[0] = max(shares[0], 1 / movement.frames)
+        shares[:3] = np.maximum(shares[:3], 1 / (movement.frames + _DOUBTS))
         if (distances := self._compare_looks(sample, memory)) is not None:
-            fresh[movement.moving, 3], shares[3] = distances, max(_LOOK_SHARE, 1 / self._looks)
-        cover = np.maximum(cv2.blur(movement.moving.astype(np.float32), (3, 3)), _SMALLEST)
+            fresh[movement.moving, 3], shares[3] = distances, max(_LOOK_SHARE, 1 / (self._looks + 0.25))
         carried = movement.carry(self.values)
+        carried[..., 3] = movement.carry_by(self._cover + _TRACE, self.values[..., 3:])[..., 0]
+        self._cover = cv2.blur(movement.moving.astype(np.float32), (3, 3))
+        cover = np.maximum(self._cover, _SMALLEST)
         self.values = carried + shares * (cv2.blur(fresh, (3, 3)) / cover[..., None] - carried)
 
     def _compare_looks(self, sample: Sample, memory: Memory) -> np.ndarray | None:
@@ -54,10 +60,10 @@ class Evidence:
             memory.expect_trunk(sample.general[..., 0].size)
             kind, descriptors = "trunk", trunk_descriptors(sample.general, moving)
         elif self._since_trunk >= _TRUNK_GONE and self._since_look >= _LOOK_EVERY:
-            kind, descriptors = "edges", edge_descriptors(sample.frame, moving)
+            kind, descriptors = "edges", edge_descriptors(self.movement.picture, moving)
         else:
             return None
-        if (look := f"{kind}.{light(sample.frame)}") != self._look:
+        if (look := f"{kind}.{memory.light.update(self.movement.picture)}") != self._look:
             self._look, self._looks, self.values[..., 3] = look, 0, 0
         self._looks, self._since_look = self._looks + 1, 0
         self._residuals, self._looked_at = memory.looks[look].residuals(descriptors), moving

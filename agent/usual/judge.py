@@ -9,8 +9,9 @@ import numpy as np
 
 from . import signatures
 from .evidence import Evidence
-from .memory import HORIZON, Memory
+from .memory import Memory
 from .movement import COLUMNS, ROWS, Sample
+from .trails import Trails
 
 REASONS = (
     "faster than usual",
@@ -20,14 +21,21 @@ REASONS = (
 )
 
 _LONGEST_FRAME = 0.2  # Seconds. A slow camera's frames teach no more than this each.
-_RIM, _BELOW_ALARM = 0.6, 0.95  # Levels.
-_TRAIL = 1.0  # Seconds for which an oddity may lapse and still be the same.
+_RIM, _INVOLVED = 0.6, 0.5  # The levels down to which a cell, and a cue, is part of an oddity. The alarm is at 1.
+_BELOW_ALARM = 0.99
+_SURE = 0.05  # Level × seconds past the alarm: a blatant oddity is reported at once, and a slight one must last.
+_TELLING = np.array([1, 1, 1, 0.8])  # Whatever moves oddly looks a little odd too, so looks are the last reason.
 
 
 def _combined(levels: np.ndarray) -> np.ndarray:
     """The 4-norm over the cues: nearly the highest, and a little more where several agree."""
     squares = np.square(levels)
     return np.sqrt(np.sqrt(np.einsum("...i,...i", squares, squares)))
+
+
+def _chief(levels: np.ndarray) -> int:
+    """The cue that best says why these cells are odd."""
+    return int((levels.max(0) * _TELLING).argmax())
 
 
 def _score(level: Any) -> Any:
@@ -47,21 +55,14 @@ class Verdict(NamedTuple):
         return np.maximum(forecast, _score(cv2.resize(self.levels, forecast.shape[::-1])))
 
 
-class _Trail(NamedTuple):
-    whole: np.ndarray  # The signature of its whole path.
-    last: np.ndarray
-    time: float
-
-
 class Usual:
     def __init__(self) -> None:
-        self._memory, self._time = Memory(), 0.0
+        self._memory = Memory()
         self.accepted = []
         self.cut()
 
     def cut(self) -> None:
-        self._evidence = Evidence()
-        self._trails: list[_Trail] = []
+        self._evidence, self._trails = Evidence(), Trails()
 
     @property
     def familiarity(self) -> float:
@@ -93,14 +94,14 @@ class Usual:
     def step(self, sample: Sample, learn: bool = True) -> Verdict:
         """For each frame that follows another."""
         memory, evidence, seconds = self._memory, self._evidence, min(sample.seconds, _LONGEST_FRAME)
-        self._time += seconds
+        self._trails.wait(seconds)
         evidence.update(sample, memory)
         levels = evidence.levels(memory)
         level, oddities = _combined(levels), []
         if self.familiarity < 1 or not evidence.settled:
             level = _BELOW_ALARM * self.familiarity * np.tanh(level)
         elif level.max() >= 1:
-            oddities = self._oddities(level, levels, sample.frame.shape[1::-1], learn)
+            oddities = self._oddities(level, levels, sample, learn)
 
         # A forecast also fails at every flash and every entrance, so its error alone raises no alarm.
         share, forecast = min(float(cv2.blur(sample.surprise, (5, 5)).max()), 0.999), memory.calibrations["forecast"]
@@ -109,12 +110,11 @@ class Usual:
         if learn:
             evidence.record(memory.spell, seconds)
             memory.spell.peaks["forecast"].append((miss, seconds))
-            memory.advance(seconds)
-            memory.habits.wait(sample.seconds, HORIZON)
+            memory.advance(seconds, sample.seconds)
         return Verdict(float(_score(max(float(level.max()), jolt))), tuple(oddities), level)
 
-    def _oddities(self, level: np.ndarray, levels: np.ndarray, size: tuple[int, ...], learn: bool) -> list[Any]:
-        """The regions past the alarm, oddest first. Lowers `level` where one is habitual or accepted."""
+    def _oddities(self, level: np.ndarray, levels: np.ndarray, sample: Sample, learn: bool) -> list[Any]:
+        """The regions past the alarm, oddest first. Lowers `level` where one is habitual, accepted or not yet sure."""
         memory, evidence, oddities = self._memory, self._evidence, []
         _, regions, stats, _ = cv2.connectedComponentsWithStats((level >= _RIM).astype(np.uint8))
         for index in np.unique(regions[level >= 1]):
@@ -123,33 +123,23 @@ class Usual:
             box = np.array([x, y, x + width, y + height]) / ((COLUMNS, ROWS) * 2)
             heading = weights[region] @ evidence.movement.velocity[region]
             speed = evidence.values[region, 0].max()
-            signature = signatures.sign(cues.max(0) >= 0.5, box, speed, heading, evidence.look(weights))
-            whole = self._follow(signature)
+            signature = signatures.sign(cues.max(0) >= _INVOLVED, box, speed, heading, evidence.look(weights))
 
             cues *= ~signatures.explains(memory.habits.formed(), signature).any(0)
-            if learn and _combined(cues).max() >= 1:
+            peak = float(_combined(cues).max())
+            trail = self._trails.follow(signature, max(peak - 1, 0) * min(sample.seconds, _LONGEST_FRAME))
+            if learn and peak >= 1:
                 memory.spell.odd = True
-                memory.habits.meet(signature, int(cues.max(0).argmax()))
+                memory.habits.meet(signature, _chief(cues))
             cues *= ~signatures.explains(self._accepted, signature).any(0)
-            level[region] = _combined(cues)
+            level[region] = np.minimum(_combined(cues), np.inf if trail.excess >= _SURE else _BELOW_ALARM)
             if (peak := float(level[region].max())) >= 1:
                 oddities.append(
                     {
-                        "box": np.rint(box * (size * 2)).astype(int).tolist(),
+                        "box": np.rint(box * (sample.frame.shape[1::-1] * 2)).astype(int).tolist(),
                         "score": float(_score(peak)),
-                        "reason": REASONS[cues.max(0).argmax()],
-                        "signature": signatures.to_json(whole),
+                        "reason": REASONS[_chief(cues)],
+                        "signature": signatures.to_json(trail.whole),
                     }
                 )
         return sorted(oddities, key=lambda oddity: -oddity["score"])
-
-    def _follow(self, signature: np.ndarray) -> np.ndarray:
-        """The signature of this oddity's path so far."""
-        self._trails = [trail for trail in self._trails if self._time - trail.time < _TRAIL]
-        whole = signature
-        for index, trail in enumerate(self._trails):
-            if trail.time < self._time and signatures.near(trail.last, signature, 0):
-                whole = signatures.extended(self._trails.pop(index).whole, signature)
-                break
-        self._trails.append(_Trail(whole, signature, self._time))
-        return whole

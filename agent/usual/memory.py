@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from .calibration import Calibration
-from .looks import LIGHTS, WIDTHS, Looks
+from .light import LIGHTS, Light
+from .looks import WIDTHS, Looks
 from .places import Places
 from .signatures import Habits
 
@@ -16,7 +17,8 @@ HORIZON = 14 * 86400.0  # Seconds in which what was learned fades to 1/e.
 WARM_UP = 25.0  # Seconds of motion.
 
 _QUIET_WARM_UP = 1800.0  # Seconds of stillness that teach as much.
-_SPELL = 2.0
+_LONGEST_REST = 5.0  # Seconds between two frames that still count as watched.
+_SPELL = 2.0  # Seconds.
 _PATIENCE = 1200.0  # Seconds for which learning waits for oddities to end.
 _SIGNED = ("prototypes", "signatures")  # Every other array counts something.
 
@@ -36,7 +38,7 @@ class Memory:
     """Each light has looks of its own, so that a night displaces nothing of the day."""
 
     def __init__(self) -> None:
-        self.places, self.habits = Places(), Habits()
+        self.places, self.habits, self.light = Places(), Habits(), Light()
         self.looks: dict[str, Looks] = {}
         self.calibrations = {
             "speed": Calibration(1.5, 1.2, 0.5),
@@ -52,7 +54,7 @@ class Memory:
     def _new_looks(self, kind: str) -> None:
         for light in LIGHTS:
             self.looks[f"{kind}.{light}"] = Looks(WIDTHS[kind])
-            self.calibrations[f"{kind}.{light}"] = Calibration(1e-3, 1.15, 0.5)
+            self.calibrations[f"{kind}.{light}"] = Calibration(1e-3, 1.1, 0.5)
 
     def expect_trunk(self, cells: int) -> None:
         """The trunk describes a thing differently at another scale, so its looks are then learned again."""
@@ -65,8 +67,13 @@ class Memory:
     def familiarity(self) -> float:
         return min(float(self.calibrations["speed"].watched / WARM_UP + self._watched / _QUIET_WARM_UP), 1.0)
 
-    def advance(self, seconds: float) -> None:
-        """Ends a frame. A spell is learned a spell late: no thing is its own precedent, nor is an oddity's start."""
+    def advance(self, seconds: float, elapsed: float) -> None:
+        """Ends a frame that teaches for `seconds`, and came `elapsed` seconds after the last.
+
+        A spell is learned a spell late: no thing is its own precedent, nor is an oddity's start.
+        """
+        self._watched += min(elapsed, _LONGEST_REST)
+        self.habits.wait(elapsed, HORIZON)
         self.spell.seconds += seconds
         if self.spell.seconds < _SPELL:
             return
@@ -76,7 +83,6 @@ class Memory:
         if not odd or self._withheld >= _PATIENCE:
             self._learn(spell)
         if not odd:
-            self._watched += spell.seconds
             for name, peaks in spell.peaks.items():
                 values, durations = np.transpose(peaks)
                 self.calibrations[name].learn(values, durations, HORIZON)

@@ -9,6 +9,7 @@ import numpy as np
 ROWS, COLUMNS = 30, 40
 
 _CELLS = np.dstack(np.meshgrid(np.arange(COLUMNS), np.arange(ROWS))).astype(np.float32)
+_MEAN_SHARE = np.full(3, 1 / (3 * 255), np.float32)
 _GAIT = 0.1  # Seconds over which a thing's velocity is averaged, so that a swinging leg is not a runner.
 _PAN = 0.5  # Seconds over which the camera's is, so that shaking cancels.
 
@@ -20,12 +21,20 @@ class Sample(NamedTuple):
     seconds: float  # Since the last frame.
     flow: np.ndarray  # h×w×2 float32, in the frame's pixels since the last frame.
     surprise: np.ndarray  # Of the forecast's error, from 0 to 1.
-    general: np.ndarray | None = None  # The trunk's h×w×152 features, on the frames for which it ran.
+    general: np.ndarray | None = None  # The trunk's h×w×40 features at stride 8, on the frames for which it ran.
 
 
-def on_grid(picture: np.ndarray) -> np.ndarray:
-    shrinks = picture.shape[0] >= ROWS and picture.shape[1] >= COLUMNS
-    return cv2.resize(picture, (COLUMNS, ROWS), interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
+def on_grid(picture: np.ndarray, side: int = 1) -> np.ndarray:
+    """With `side`² pixels to a cell, each the mean of 2×2 samples, so that a large picture costs no more."""
+    points = cv2.resize(picture, (2 * side * COLUMNS, 2 * side * ROWS))
+    return cv2.resize(points, (side * COLUMNS, side * ROWS), interpolation=cv2.INTER_AREA)
+
+
+def _cell_flow(flow: np.ndarray) -> np.ndarray:
+    """The faster parts of a cell count more, or a thin thing would seem slower than a wide one beside it."""
+    fine = cv2.resize(flow, (2 * COLUMNS, 2 * ROWS))
+    weights = np.einsum("...i,...i", fine, fine)[..., None] + 1e-6
+    return on_grid(fine * weights) / on_grid(weights)[..., None]
 
 
 class Movement:
@@ -41,8 +50,8 @@ class Movement:
 
     def update(self, sample: Sample) -> None:
         height, width = sample.frame.shape[:2]
-        flow, last = on_grid(sample.flow), self.picture
-        self.picture = cv2.resize(sample.frame, (4 * COLUMNS, 4 * ROWS), interpolation=cv2.INTER_AREA)
+        flow, last = _cell_flow(sample.flow), self.picture
+        self.picture = on_grid(sample.frame, 4)
         camera = np.median(flow, (0, 1))
         size = math.sqrt(height * width)
         least = max(0.25, size / 1200)  # Pixels a frame. A larger working size finds no new kinds of motion.
@@ -52,12 +61,12 @@ class Movement:
         self._origins = _CELLS - cv2.multiply(flow, (COLUMNS / width, ROWS / height, 0, 0))
         pixel = 1 / (size * sample.seconds)  # A pixel a frame, as a velocity.
 
-        carried = self.carry(self.velocity)
+        carried = self.carry_by(self.speed + 1e-6, self.velocity)
         self.velocity = carried + max(self.share(_GAIT), 1 / self.frames) * ((flow - camera) * pixel - carried)
         self.speed = cv2.magnitude(*cv2.split(self.velocity))
         self._pan += self.share(_PAN) * (camera * pixel - self._pan)
         # Where the picture does not change, the flow is only a guess about something flat.
-        stir = on_grid(cv2.absdiff(self.picture, last)).mean(2) / 255
+        stir = on_grid(cv2.absdiff(self.picture, last)) @ _MEAN_SHARE
         noise = np.partition(stir.ravel(), stir.size // 4)[stir.size // 4]
         self.moving = (self.speed > least * pixel) & (stir > 0.008 + 2 * noise)
         if math.hypot(*self._pan) > max(0.05, least * pixel):
@@ -66,6 +75,11 @@ class Movement:
     def carry(self, values: np.ndarray) -> np.ndarray:
         """The last frame's values, moved to where their things are now."""
         return cv2.remap(values, self._origins, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+
+    def carry_by(self, weights: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """As `carry`, but the light cells around a thing do not thin out its values."""
+        total = self.carry(values * weights[..., None]).reshape(values.shape)
+        return total / self.carry(weights)[..., None]
 
     def share(self, span: float) -> float:
         """This frame's weight in a mean over `span` seconds, which takes in several frames however slow they come."""

@@ -22,9 +22,10 @@ _LOOK = np.s_[..., 11:]  # The way in which it differs from what is known.
 
 _NEAR = 0.12  # Of the frame's side.
 _HABITS = 32
-_APART = 10.0  # Seconds between two occasions.
+_APART = 10.0  # Seconds of absence that end an occasion.
+_SOONEST = 120.0  # Seconds from one counted occasion to the next, so that to come and go for a while is no habit.
 _OFTEN = 4.5  # Occasions, as they fade, that make a habit.
-LIKE = 0.3
+_LIKE = 0.3  # The cosine above which two looks differ from the known in the same way.
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:
@@ -46,7 +47,7 @@ def explains(known: np.ndarray, signature: np.ndarray) -> np.ndarray:
         signature[_SPEED] <= 1.3 * known[_SPEED],
         close & (_unit(known[_HEADING]) @ _unit(signature[_HEADING]) > 0.5),
         close,
-        _unit(known[_LOOK]) @ _unit(signature[_LOOK]) > LIKE,
+        _unit(known[_LOOK]) @ _unit(signature[_LOOK]) > _LIKE,
     )
     return (known[_CUES] > 0) & np.stack(alike, -1)
 
@@ -81,7 +82,7 @@ class Habits:
     def __init__(self) -> None:
         self.signatures = np.zeros((_HABITS, SIZE))
         self.occasions = np.zeros(_HABITS)
-        self._absent = np.full(_HABITS, math.inf)
+        self._absent, self._uncounted = np.full((2, _HABITS), math.inf)  # Seconds.
 
     def formed(self) -> np.ndarray:
         return self.signatures[self.occasions >= _OFTEN]
@@ -91,13 +92,15 @@ class Habits:
         matches = explains(self.signatures, signature)[:, cue] * self.occasions
         if not matches[index := matches.argmax()]:
             index = self.occasions.argmin()
-            self.signatures[index], self.occasions[index] = signature, 1
-        elif self._absent[index] > _APART:
+            self.signatures[index], self.occasions[index], self._uncounted[index] = signature, 1, 0
+        elif self._absent[index] > _APART and self._uncounted[index] > _SOONEST:
             self.occasions[index] += 1
+            self._uncounted[index] = 0
         elif self.occasions[index] <= 1:
             self.signatures[index] = extended(self.signatures[index], signature)
         self._absent[index] = 0
 
     def wait(self, seconds: float, horizon: float) -> None:
         self._absent += seconds
+        self._uncounted += seconds
         self.occasions *= math.exp(-seconds / horizon)
