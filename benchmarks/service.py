@@ -1,7 +1,7 @@
 """The service from outside, with default settings, on a 640×480 RTSP camera at 30 frames a second.
 
-The camera (which copies, and does not encode) and the clients run on this machine too.
-Needs mediamtx and ffmpeg.
+Three things are taught and a line is drawn. The camera (which copies, and does not encode) and the clients run
+on this machine too. Needs mediamtx and ffmpeg.
 """
 
 import multiprocessing
@@ -17,7 +17,7 @@ from selectors import EVENT_READ, DefaultSelector
 import numpy as np
 
 from benchmarks.harness import Options, Table
-from benchmarks.serving import LIVE_FIELDS, film, median_ms, step_rate, usage, watch
+from benchmarks.serving import LIVE_FIELDS, draw_line, film, median_ms, step_rate, teach, usage, watch
 from ownflow.agent import CATALOGUE
 from ownflow.agent.scenes import Tabletop
 from ownflow.app.baselines import grey, yardstick
@@ -53,6 +53,7 @@ def live(server: Server, camera: subprocess.Popen[bytes], seconds: float) -> Non
         rate = step_rate(server, "cam", lambda: ages.append(watch(client, seconds)))
         in_worker = server.status("cam")["latency_ms"]
         megabytes = usage(server.processes())["MB"]
+        click_model = usage(server.click_models())["MB"]
         camera.send_signal(signal.SIGSTOP)
         frozen = last = time.monotonic()
         with suppress(TimeoutError):
@@ -67,7 +68,8 @@ def live(server: Server, camera: subprocess.Popen[bytes], seconds: float) -> Non
         "p95 ms": float(np.percentile(ages[0], 95)),
         "ms from worker to client": float(ages[0][-round(3 * rate) :].mean()) - in_worker,  # The status covers 3 s.
         "ms to stop after a freeze": 1000 * (last - frozen),
-        "MB in all": megabytes,
+        "MB without the click model": megabytes - click_model,
+        "MB of the click model": click_model,
     }
     Table(f"Live, one client taking {LIVE_FIELDS}", 1).add("arrival to client", figures)
     server.wait_running("cam", frames=60)
@@ -89,7 +91,8 @@ def rest(server: Server, times: int) -> None:
         "fields/flow?format=flo",
         f"snapshot?fields={LIVE_FIELDS}",
         "probe?x=9&y=9",
-        "objects",
+        "tracks",
+        "labels",
     )
     for path in paths:
         table.add(path.partition("=frame")[0] or "status", {"ms": cost(path, 5 * times)})
@@ -135,8 +138,11 @@ def _drain(sinks: list) -> None:
 
 def changes(server: Server) -> None:
     table = Table("Teaching and checkpoints, until acknowledged: median ms", 0)
+    server.call("GET", "cam/timeline")  # From now on it is kept.
     weights, everything = (server.call("GET", f"cam/checkpoint?everything={on}").content for on in (0, 1))
     requests: dict[str, tuple[str, str, dict]] = {
+        "first outline": ("POST", "outline", {"json": {"x": 40, "y": 30, "quick": True}}),
+        "final outline": ("POST", "outline", {"json": {"x": 40, "y": 30}}),
         "teach": ("POST", "labels", {"json": {"label": "cup", "x": 40, "y": 30}}),
         "undo": ("POST", "labels/undo", {}),
         "retune": ("PATCH", "", {"json": {"lambda_r": 1}}),
@@ -145,7 +151,10 @@ def changes(server: Server) -> None:
         "upload all": ("PUT", "checkpoint", {"content": everything}),
     }
     for name, (method, path, options) in requests.items():
-        table.add(name, {"ms": median_ms(partial(server.call, method, f"cam/{path}", **options), 3)})
+        first = server.status("cam")["seq"]
+        cost = median_ms(partial(server.call, method, f"cam/{path}", **options), 3, pause=0.2)
+        times = [tick["captured_at"] for tick in server.call("GET", f"cam/timeline?first={first}").json()]
+        table.add(name, {"ms": cost, "longest ms between frames": 1000 * np.diff(times).max(initial=0)})
 
 
 def main() -> None:
@@ -167,6 +176,10 @@ def main() -> None:
         if "start" in given.parts:
             start_up(folder / "start", cameras.url(), settings)
         with Server(folder, f"cam={cameras.url()}", **settings) as server:
+            server.wait_running("cam", frames=60)
+            draw_line(server, "cam")
+            for turn, label in enumerate(("one", "two", "three")):
+                teach(server, "cam", label, turn)
             server.wait_running("cam", frames=60)
             if "live" in given.parts:
                 live(server, camera, given.seconds)

@@ -2,7 +2,7 @@
 
 import subprocess
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -15,19 +15,37 @@ from websockets.sync.client import ClientConnection
 from ownflow.agent.scenes import Tabletop
 from tests.rigs.rtsp import FFMPEG
 from tests.rigs.server import Server, receive
+from tests.rigs.waiting import wait_until
 
 LIVE_FIELDS = "frame.jpeg,flow,affordance,prediction"
 
 
-def film(path: Path, size: tuple[int, int], rate: int, seconds: int = 6) -> Path:
-    """The demo scene as an H.264 camera would send it, with a keyframe each second."""
+def encode(path: Path, frames: Iterable[np.ndarray], size: tuple[int, int], rate: int) -> Path:
+    """As an H.264 camera would send them, with a keyframe each second."""
     source = f"-f rawvideo -pix_fmt rgb24 -s {size[0]}x{size[1]} -r {rate} -i -"
     encoding = f"-c:v libx264 -preset veryfast -tune zerolatency -g {rate} -pix_fmt yuv420p"
     with subprocess.Popen([*FFMPEG, *source.split(), *encoding.split(), path], stdin=subprocess.PIPE) as ffmpeg:
         assert ffmpeg.stdin
-        for shot in islice(Tabletop(size), rate * seconds):
-            ffmpeg.stdin.write(shot.frame.tobytes())
+        for frame in frames:
+            ffmpeg.stdin.write(frame.tobytes())
     return path
+
+
+def film(path: Path, size: tuple[int, int], rate: int, seconds: int = 6) -> Path:
+    """The demo scene."""
+    return encode(path, (shot.frame for shot in islice(Tabletop(size), rate * seconds)), size, rate)
+
+
+def draw_line(server: Server, name: str) -> None:
+    server.call("PUT", f"{name}/zones", json=[{"name": "middle", "points": [[0.5, 0], [0.5, 1]]}])
+
+
+def teach(server: Server, name: str, label: str, turn: int = 0) -> None:
+    """Names one of the things in view, or else a point of the picture, and waits for its final outline."""
+    tracks, (width, height) = server.call("GET", f"{name}/tracks").json(), server.status(name)["size"]
+    x, y = tracks[turn % len(tracks)]["centre"] if tracks else (width * (1 + turn % 3) / 4, height / 2)
+    server.call("POST", f"{name}/labels", json={"label": label, "x": x, "y": y})
+    wait_until(lambda: not server.call("GET", f"{name}/labels").json()["pending"], "the final outline")
 
 
 def step_rate(server: Server, name: str, wait: Callable[[], object]) -> float:
@@ -64,3 +82,15 @@ def usage(processes: list[psutil.Process]) -> dict[str, float]:
             totals["threads"] += process.num_threads()
             totals["handles"] += process.num_fds()
     return totals
+
+
+def cores_used(server: Server, seconds: float) -> float:
+    """By the server and all its processes, over the next `seconds`."""
+
+    def spent() -> float:
+        return sum(sum(process.cpu_times()[:2]) for process in processes)
+
+    processes = server.processes()
+    before = spent()
+    time.sleep(seconds)
+    return (spent() - before) / seconds

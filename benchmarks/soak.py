@@ -1,4 +1,4 @@
-"""Two RTSP cameras, viewers that come and go, and faults: memory, threads and file handles over time.
+"""Two RTSP cameras with changing footage, clicks, events, viewers and faults: memory, threads and handles over time.
 
 The worker of `steady` is never killed, so a leak in it would show. Needs mediamtx and ffmpeg.
 """
@@ -7,25 +7,37 @@ import itertools
 import signal
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import Options, Table
-from benchmarks.serving import LIVE_FIELDS, film, usage
+from benchmarks.harness import Options, Table, read_video
+from benchmarks.serving import LIVE_FIELDS, draw_line, encode, teach, usage
+from ownflow.agent.scenes import Tabletop
 from ownflow.app.config import parse_size
 from tests.rigs.rtsp import RtspServer
 from tests.rigs.server import Server, deaf_client, receive
 
 NAMES = ("steady", "shaky")
 
+_SCENE_FRAMES = 600
+_LABELS = 3  # Each new one takes the place of the oldest.
+
+
+def footage(clips: list[Path], size: tuple[int, int]) -> Iterator[np.ndarray]:
+    for clip in clips:
+        yield from read_video(clip, size, _SCENE_FRAMES)
+    for seed in range(0 if clips else 4):
+        yield from (shot.frame for shot in itertools.islice(Tabletop(size, seed=seed), _SCENE_FRAMES))
+
 
 class Site:
     def __init__(self, cameras: RtspServer, clip: Path, server: Server) -> None:
         self._cameras, self._clip, self._server = cameras, clip, server
         self._publishers = {name: cameras.publish(clip, name) for name in NAMES}
+        self._clicks = itertools.count()
 
     def faults(self) -> dict[str, Callable[[], None]]:
         return {
@@ -34,7 +46,7 @@ class Site:
             "camera killed": self._kill_camera,
             "stream added, removed": self._add_and_remove,
             "RTSP server killed": self._kill_rtsp_server,
-            "taught, undone": self._teach_and_undo,
+            "taught": self._teach,
         }
 
     def visit(self) -> None:
@@ -43,7 +55,7 @@ class Site:
             for name in NAMES:
                 stack.enter_context(deaf_client(self._server, f"{name}/ws?fields={LIVE_FIELDS}"))
                 client = stack.enter_context(self._server.socket(f"{name}/ws?fields=frame.packed,flow.packed"))
-                for _ in range(5):
+                for _ in range(3):
                     receive(client)
                 self._server.call("GET", f"{name}/fields/surprise?format=png")
         self._server.http.get("/metrics").raise_for_status()
@@ -82,9 +94,13 @@ class Site:
         self._lost("passing")
         self._server.call("DELETE", "passing", 204)
 
-    def _teach_and_undo(self) -> None:
-        self._server.call("POST", "steady/labels", json={"label": "cup", "x": 30, "y": 30})
-        self._server.call("POST", "steady/labels/undo")
+    def _teach(self) -> None:
+        turn = next(self._clicks)
+        teach(self._server, "steady", f"thing {turn}", turn)
+        for path in ("undo", "redo"):
+            self._server.call("POST", f"steady/labels/{path}")
+        if turn >= _LABELS:
+            self._server.call("DELETE", "steady/labels", params={"label": f"thing {turn - _LABELS}"})
 
 
 def reading(server: Server) -> dict[str, float]:
@@ -92,23 +108,29 @@ def reading(server: Server) -> dict[str, float]:
         server.wait_for(name, lambda status: status["clients"] == 0)
     steady, shaky = server.workers()
     parts = {"server": server.processes()[0], "steady": steady, "shaky": shaky}
-    return {f"{part} {key}": value for part, process in parts.items() for key, value in usage([process]).items()}
+    figures = {f"{part} {key}": value for part, process in parts.items() for key, value in usage([process]).items()}
+    return figures | {"click model MB": usage(server.click_models())["MB"]}
 
 
 def main() -> None:
     options = Options(__doc__)
-    options.add_argument("--minutes", type=float, default=30, help="how long to run")
-    options.add_argument("--size", default="96x72", help="of the cameras, and the working size")
-    options.count("--rate", 5, "frames a second from each camera", least=2)
+    options.add_argument("--minutes", type=float, default=60, help="how long to run")
+    options.add_argument(
+        "--clips", type=Path, nargs="+", default=[], help="videos to play, instead of generated scenes"
+    )
+    options.add_argument("--size", type=parse_size, default="320x240", help="of the cameras")
+    options.count("--rate", 15, "frames a second from each camera", least=2)
     options.count("--every", 60, "seconds between faults", least=1)
     given = options.parse_args()
 
     with tempfile.TemporaryDirectory() as temporary, RtspServer(folder := Path(temporary)) as cameras:
-        clip = film(folder / "clip.mp4", parse_size(given.size), given.rate, seconds=30)
+        clip = encode(folder / "clip.mp4", footage(given.clips, given.size), given.size, given.rate)
         sources = [f"{name}={cameras.url(name)}" for name in NAMES]
-        with Server(folder, *sources, size=given.size, device=given.device) as server:
+        with Server(folder, *sources, size=None, device=given.device) as server:
             site = Site(cameras, clip, server)
             site.recover()
+            for name in NAMES:
+                draw_line(server, name)
             table, rows, began = Table("After each fault", 0), [], time.monotonic()
             for turn, (name, fault) in enumerate(itertools.cycle(site.faults().items()), 1):
                 fault()
@@ -126,6 +148,8 @@ def main() -> None:
                 table.add(name, {key: float(np.median([row[key] for row in third])) for key in rows[0]})
             for status in server.call("GET", "").json():
                 print(f"{status['name']}: {status['steps']} steps, {status['restarts']} restarts")
+            newest = server.http.get("/api/v1/events?order=newest&limit=1").json()
+            print(f"Events: {newest[0]['id'] if newest else 0}")
             print(f"Tracebacks in the log: {server.output().count('Traceback')}; exit status: {server.stop()}")
 
 

@@ -24,7 +24,7 @@ def everything(server, name="demo"):
 def weight_gap(server, agent, name="demo"):
     """How far the stream's weights are from the agent's, as a share of their size."""
     ours, theirs = (
-        np.concatenate([w.ravel() for w in c.weights.values() if w.ndim == 4])
+        np.concatenate([w.ravel() for _, w in sorted(c.weights.items()) if w.ndim == 4])
         for c in (everything(server, name), agent.checkpoint())
     )
     return np.linalg.norm(ours - theirs) / np.linalg.norm(theirs)

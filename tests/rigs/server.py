@@ -134,10 +134,16 @@ class Server:
 
     def workers(self):
         """Oldest first."""
+        return self._started_with("--multiprocessing-fork")
+
+    def click_models(self):
+        return self._started_with("ownflow.app.worker.click_process")
+
+    def _started_with(self, argument):
         found = []
         for process in self.processes():
             with suppress(psutil.Error):
-                found += [process] if "--multiprocessing-fork" in process.cmdline() else []
+                found += [process] if argument in process.cmdline() else []
         return sorted(found, key=lambda process: (process.create_time(), process.pid))
 
     def call(self, method, path, expect=200, **options):
