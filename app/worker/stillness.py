@@ -14,6 +14,7 @@ _CELL = 4  # Pixels on a side. Its mean has a quarter of a pixel's noise, and st
 _LEAST_CHANGE, _MOST_NOISE = 8.0, 32.0  # Levels of a cell's colour, between which its threshold is learned.
 _LIGHT_CELLS, _MOST_LIGHT = 7, 20.0  # A change this wide, and of no more levels, is a shadow or the exposure.
 _NOISE_FACTOR = 4.5  # A cell's threshold, in its own mean changes.
+_GRAIN_FACTOR = 3.0  # Of the whole frame's mean change, which a keyframe raises for one frame in every cell.
 _NOISE_RATE = 0.04  # For each frame.
 _SETTLING_SECONDS = 2.0  # For which every frame is taken after a long motion, a cut or a command.
 _REST_FRAMES = 15  # Between two steps at rest, within the two bounds below.
@@ -69,7 +70,8 @@ class Stillness:
         change = np.maximum.reduce(cv2.split(cv2.absdiff(difference, light)))
         if self._noise.shape != change.shape:
             self._noise = np.zeros_like(change)
-        threshold = (self._noise * _NOISE_FACTOR).clip(_LEAST_CHANGE, _MOST_NOISE)
+        least = min(_LEAST_CHANGE + _GRAIN_FACTOR * float(change.mean()), 2 * _LEAST_CHANGE)
+        threshold = (self._noise * _NOISE_FACTOR).clip(least, _MOST_NOISE)
         cv2.accumulateWeighted(np.minimum(change, threshold), self._noise, _NOISE_RATE)
         return bool((change > threshold).any())
 
