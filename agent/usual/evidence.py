@@ -16,6 +16,7 @@ _LOOK_EVERY = 4  # Frames.
 _TRUNK_GONE = 12  # Frames without its features, after which edges stand in.
 _SETTLE = 4  # Frames after a cut.
 _SMALLEST = 0.45  # Of 3×3 cells. Less counts in proportion.
+_WAKE = 0.6  # The share that is left, after a frame, where nothing moves any more.
 _TRACE = 0.02  # The weight of a still cell as looks are carried along.
 
 
@@ -48,6 +49,7 @@ class Evidence:
         carried = movement.carry(self.values)
         carried[..., 3] = movement.carry_by(self._cover + _TRACE, self.values[..., 3:])[..., 0]
         self._cover = cv2.blur(movement.moving.astype(np.float32), (3, 3))
+        carried[self._cover == 0] *= _WAKE
         cover = np.maximum(self._cover, _SMALLEST)
         self.values = carried + shares * (cv2.blur(fresh, (3, 3)) / cover[..., None] - carried)
 

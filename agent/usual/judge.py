@@ -24,7 +24,6 @@ _LONGEST_FRAME = 0.2  # Seconds. A slow camera's frames teach no more than this 
 _RIM, _INVOLVED = 0.6, 0.5  # The levels down to which a cell, and a cue, is part of an oddity. The alarm is at 1.
 _BELOW_ALARM = 0.99
 _SURE = 0.05  # Level × seconds past the alarm: a blatant oddity is reported at once, and a slight one must last.
-_TELLING = np.array([1, 1, 1, 0.8])  # Whatever moves oddly looks a little odd too, so looks are the last reason.
 
 
 def _combined(levels: np.ndarray) -> np.ndarray:
@@ -34,8 +33,8 @@ def _combined(levels: np.ndarray) -> np.ndarray:
 
 
 def _chief(levels: np.ndarray) -> int:
-    """The cue that best says why these cells are odd."""
-    return int((levels.max(0) * _TELLING).argmax())
+    """The cue that best says why these cells are odd. What moves oddly looks odd too, so looks come last."""
+    return int(np.minimum(levels.max(0), (np.inf, np.inf, np.inf, 1)).argmax())
 
 
 def _score(level: Any) -> Any:

@@ -20,6 +20,8 @@ _QUIET_WARM_UP = 1800.0  # Seconds of stillness that teach as much.
 _LONGEST_REST = 5.0  # Seconds between two frames that still count as watched.
 _SPELL = 2.0  # Seconds.
 _PATIENCE = 1200.0  # Seconds for which learning waits for oddities to end.
+# Each floor is about the distance between two sights of one thing, which a very regular scene never shows.
+_LOOK_ALARMS = {"trunk": (4.5, 1.1, 0.5), "edges": (6.0, 1.2, 0.5)}
 _SIGNED = ("prototypes", "signatures")  # Every other array counts something.
 
 
@@ -54,7 +56,7 @@ class Memory:
     def _new_looks(self, kind: str) -> None:
         for light in LIGHTS:
             self.looks[f"{kind}.{light}"] = Looks(WIDTHS[kind])
-            self.calibrations[f"{kind}.{light}"] = Calibration(1e-3, 1.1, 0.5)
+            self.calibrations[f"{kind}.{light}"] = Calibration(*_LOOK_ALARMS[kind])
 
     def expect_trunk(self, cells: int) -> None:
         """The trunk describes a thing differently at another scale, so its looks are then learned again."""
@@ -89,6 +91,7 @@ class Memory:
 
     def _learn(self, spell: Spell) -> None:
         keep = math.exp(-spell.seconds / HORIZON)
+        self.places.rest(min(float(self._watched) / _QUIET_WARM_UP, 1))
         if spell.bins:
             bins, seconds = zip(*spell.bins, strict=True)
             self.places.learn(np.concatenate(bins), np.repeat(seconds, list(map(len, bins))), keep)

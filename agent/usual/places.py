@@ -13,6 +13,7 @@ _SLOWEST, _PER_OCTAVE, _SPEEDS, _HEADINGS = 2.0**-12, 4, 64, 12
 _BINS = _SPEEDS + _HEADINGS + 1  # The last counts any motion.
 _VISIT = 0.4  # Seconds of one cell's motion that make a whole visit to a bin.
 _TOP = 0.8  # The quantile that is called the top speed.
+_RESTED = 15.0  # Spells of motion that a long stillness is worth, in knowing where things do not go.
 _FEW = 5.0  # Visits that are half trusted.
 
 
@@ -56,6 +57,12 @@ class Places:
         self.visits += np.minimum(met / _VISIT, 1)
         self.spells[...] = keep * self.spells + 1
         self.summarise()
+
+    def rest(self, share: float) -> None:
+        """A scene that has been watched for long, up to a `share` of 1, is empty wherever nothing has moved."""
+        if (spells := _RESTED * share) > self.spells:
+            self.spells[...] = spells
+            self.summarise()
 
     def summarise(self) -> None:
         """Makes the tables that frames are judged by."""
