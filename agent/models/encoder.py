@@ -12,8 +12,8 @@ from .layers import Head, Layer
 
 WIDTHS = (16, 24, 40, 64)  # At strides 2, 4, 8 and 16.
 MULTIPLE = 16  # Pictures are padded to a multiple of the coarsest stride.
-OVERVIEW = 256  # Pixels on the longer side of an overview, so that a search of 64 spans a quarter of any picture.
-OVERVIEW_FROM = 400  # Pixels on the longer side. A smaller picture is searched far enough as it is.
+OVERVIEW = 320  # Pixels on the longer side of an overview: the usual working size, so that a larger is never worse.
+OVERVIEW_FROM = 400  # Pixels on the longer side. A smaller picture is cheap to match from end to end as it is.
 
 
 class Encoding(NamedTuple):

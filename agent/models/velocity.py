@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..ops import (
@@ -13,7 +14,7 @@ from ..ops import (
     mix,
     neighbours,
     repeat,
-    resize,
+    shrink,
     softmax,
     unit,
     warp,
@@ -23,6 +24,7 @@ from ..ops.affine import affine_field, fit_affine
 from ..ops.conjugation import about_velocity, certainty, normal_equations, solve_velocity
 from .encoder import WIDTHS, Encoding
 from .layers import Head, Trunk, compress
+from .leaps import better_of, leaps
 
 HIDDEN = (16, 24, 32, 48)  # At strides 2, 4, 8 and 16.
 _EASY = 1.5  # Cells. A search finds a shorter move by itself, and more exactly than an overview can.
@@ -204,12 +206,12 @@ class Velocities(nn.Module):
         self.refine2 = Refiner(2, (c2, h4), h2, (1,), (1, 2, 3), rest=False)
         self.sharpen = Sharpener(h2)
 
-    def search(self, now: Encoding, before: Encoding, *, pans: bool = False) -> Searched:
-        """First guesses at strides 16 and 8. Only a whole frame can show that it `pans`."""
+    def search(self, now: Encoding, before: Encoding, start: Tensor | None = None) -> Searched:
+        """First guesses at strides 16 and 8. Only a whole frame can give a `start`, in cells of stride 16."""
         _, g8, g16 = zip(now.groups, before.groups, strict=True)
         guess, earlier = torch.zeros_like(g16[0][:, :2]), g16[1]
-        if pans:
-            guess = guess + (self._far_guess(now, before) if now.overview else self.search16.pan(*g16))
+        if start is not None:
+            guess = guess + start
             earlier = warp(earlier, guess)
         m16, hidden = self.search16(guess, g16[0], earlier, now.context[3])
         guess = _finer(m16.velocity)
@@ -218,14 +220,11 @@ class Velocities(nn.Module):
 
     @torch.no_grad()
     def _far_guess(self, now: Encoding, before: Encoding) -> Tensor:
-        """The overviews' motion in whole cells of stride 16, where it is more than the search finds with ease."""
-        velocity, (rows, columns) = (
-            self._down_to_middle(*now.overview, *before.overview)[2].velocity,
-            now.groups[2].shape[-2:],
-        )
-        across, down = resize(velocity, (rows, columns)).split(1, 1)
-        guess = torch.cat([across * (columns / velocity.shape[-1]), down * (rows / velocity.shape[-2])], 1)
-        return guess.round() * (length(guess) > _EASY)
+        """The overviews' motion, on the picture's own stride-8 grid."""
+        velocity = self._down_to_coarse(*now.overview, *before.overview)[1].velocity
+        rows, columns = now.groups[1].shape[-2:]
+        across, down = F.interpolate(velocity, (rows, columns), mode="nearest-exact").split(1, 1)
+        return torch.cat([across * (columns / velocity.shape[-1]), down * (rows / velocity.shape[-2])], 1)
 
     def coarse(self, g8: Pair, guess: Tensor, hidden: Tensor) -> Refined:
         return self.refine8(guess.detach(), None, g8, g8, hidden)
@@ -239,14 +238,22 @@ class Velocities(nn.Module):
         r2 = self.refine2(_finer(v4), affine_field(camera / 2, c2), *pixels, c2, hidden)
         return Fine(r2, self.sharpen(r2.velocity, r2.hidden))
 
-    def _down_to_middle(self, now: Encoding, before: Encoding) -> tuple[Searched, Refined, Refined, Tensor]:
-        searched = self.search(now, before, pans=True)
-        r8 = self.coarse((now.groups[1], before.groups[1]), searched.m8.velocity, searched.hidden)
-        camera = r8.camera(8, (1.5, 0.7, 0.4))
-        return searched, r8, self.middle(now, before, r8.velocity, r8.hidden, camera), camera
+    def _down_to_coarse(self, now: Encoding, before: Encoding) -> tuple[Searched, Refined]:
+        """A small picture is matched from end to end. A large one gets the far moves from its overview."""
+        g8 = now.groups[1], before.groups[1]
+        if now.overview:
+            far = self._far_guess(now, before)
+            start = shrink(far, 2) / 2
+            searched = self.search(now, before, start.round() * (length(start) > _EASY))
+        else:
+            searched = self.search(now, before, self.search16.pan(now.groups[2], before.groups[2]))
+            far = leaps(searched.m8.velocity, *g8)
+        return searched, self.coarse(g8, better_of(searched.m8.velocity, far, *g8), searched.hidden)
 
     def forward(self, now: Encoding, before: Encoding) -> Motion:
-        searched, r8, r4, camera = self._down_to_middle(now, before)
+        searched, r8 = self._down_to_coarse(now, before)
+        camera = r8.camera(8, (1.5, 0.7, 0.4))
+        r4 = self.middle(now, before, r8.velocity, r8.hidden, camera)
         camera = r4.camera(4, (0.4, 0.2), camera)
         return Motion(searched, r8, r4, self.fine(now, before, r4.velocity, r4.hidden, camera), camera)
 

@@ -22,6 +22,14 @@ def test_a_pan_of_a_fifth_of_the_longer_side_is_found_at_any_size(size):
     np.testing.assert_allclose(np.median(fields_of(previous, current)["flow"][scored], 0), shift, atol=0.2)
 
 
+@pytest.mark.parametrize("size", [(320, 160), (640, 256)])
+def test_a_thing_that_jumps_a_fifth_of_the_width_over_a_still_scene_is_found(size):
+    previous, current, shift, scored = streams.thing(size, 0.2, seed=1)
+    flow = fields_of(previous, current)["flow"]
+    np.testing.assert_allclose(np.median(flow[scored], 0), shift, atol=0.2)
+    assert np.median(np.abs(flow[~scored])) < 0.02
+
+
 def test_confidence_is_low_where_the_background_was_hidden_or_nothing_can_be_matched():
     previous, current, shift, thing = streams.thing((256, 192), 0.05, seed=0)
     uncovered = np.roll(thing, -shift, (1, 0)) & ~thing

@@ -1,0 +1,43 @@
+"""Finding what has moved too far for the searches, which doubt a speed that nothing around it shares."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ..ops import blur, dot, full_precision, length, neighbours, repeat, unit, warp
+
+_LEAD = 0.08  # The cosine by which a rival must match better than the velocity that it replaces.
+_SUPPORT = 2  # Of its four neighbours must leap alike. A block that was hidden matches somewhere by chance, but alone.
+_ALIKE = 1.5  # Cells. Velocities this close are one, to a match on whole cells.
+
+
+def _best_matches(now: Tensor, before: Tensor) -> Tensor:
+    """For each block of 2 × 2 cells, the move from its best match anywhere in `before`."""
+    blocks, span = F.pixel_unshuffle(now, 2), before.shape[-1] - 1
+    places = torch.stack([before[..., :-1, :-1], before[..., :-1, 1:], before[..., 1:, :-1], before[..., 1:, 1:]], 2)
+    place = (blocks.flatten(2).mT @ places.flatten(1, 2).flatten(2)).unflatten(1, blocks.shape[-2:]).max(-1).indices
+    down, across = (torch.arange(0, side, 2, device=now.device) for side in now.shape[-2:])
+    return torch.stack([across - place % span, down[:, None] - place // span], 1).float()
+
+
+@torch.no_grad()
+@full_precision()
+def leaps(velocity: Tensor, now: Tensor, before: Tensor) -> Tensor:
+    """A rival to a group's velocity, wherever several blocks agree on another move. Its cost is the area squared."""
+    moves = _best_matches(unit(now), unit(before))
+    # No block is its own neighbour at the border.
+    others = torch.stack(neighbours(F.pad(moves, (1, 1, 1, 1), value=1e4), 1))[..., 1:-1, 1:-1]
+    support = ((others - moves).abs().amax(2, keepdim=True) < _ALIKE).sum(0)
+    moves = repeat(moves, 2)
+    found = (repeat(support >= _SUPPORT, 2) & (length(moves - velocity) > _ALIKE)).float()
+    sums = torch.cat([moves * found, found], 1)
+    totals, counts = torch.lerp(blur(sums, 1), sums, found).split([2, 1], 1)  # A thing's rim gets its middle's move.
+    return torch.where(counts > 0, totals / counts.clamp(min=1e-3), velocity)
+
+
+@torch.no_grad()
+def better_of(velocity: Tensor, rival: Tensor, now: Tensor, before: Tensor) -> Tensor:
+    """The rival, where it is another motion and clearly matches better."""
+    now, before = unit(now), unit(before)
+    lead = dot(now, unit(warp(before, rival)) - unit(warp(before, velocity)))
+    return torch.where((blur(lead, 1) > _LEAD) & (length(rival - velocity) > _ALIKE), rival, velocity)
