@@ -13,7 +13,7 @@ ROLES = ("acts", "is acted on", "is carried", "is left alone")
 HORIZONS = 4
 STRIDE = 4  # Of `features`, `parts` and the affordance fields.
 
-Kind = Literal["image", "flow", "features", "parts", "interaction", "heat", "labels"]
+Kind = Literal["image", "flow", "features", "parts", "interaction", "heat", "labels", "instances"]
 NAME = "[A-Za-z][A-Za-z0-9_]{0,39}"  # Of what a user adds. It has to serve in addresses, files and metrics.
 
 # From a frame's `Fields` to the array, or to a 1×C×H×W tensor on the padded frame's grid.
@@ -67,14 +67,14 @@ def add_field(
         raise ValueError(f"kind must be one of {get_args(Kind)}, got {kind!r}")
     if not all(isinstance(count, int) and count > 0 for count in (stride, 1 if channels is None else channels)):
         raise ValueError(f"stride and channels must be positive integers, got {stride!r} and {channels!r}")
-    needed = {"image": 3, "flow": 2, "labels": None}.get(kind, channels)
+    needed = {"image": 3, "flow": 2, "labels": None, "instances": None}.get(kind, channels)
     if channels not in (None, needed):
         raise ValueError(f"a field of kind {kind!r} has channels={needed}, got {channels}")
-    if needed is None and kind not in ("heat", "labels"):
+    if needed is None and kind not in ("heat", "labels", "instances"):
         raise ValueError(f"a field of kind {kind!r} needs a number of channels")
 
     def add(function: Recipe) -> Recipe:
-        dtype = "uint8" if kind in ("image", "labels") else "float32"
+        dtype = {"image": "uint8", "labels": "uint8", "instances": "int32"}.get(kind, "float32")
         _declare(function, name, kind, stride, needed, dtype, unit, function.__doc__ or "")
         return function
 
@@ -112,11 +112,14 @@ def _declare_built_in() -> None:
     for k in range(1, HORIZONS + 1):
         target = "the next frame" if k == 1 else f"the frame {k} steps ahead"
         _declare(output("prediction", k), prediction_name(k), "image", 1, 3, "uint8", rgb, f"The forecast of {target}.")
-    _declare(output("surprise"), "surprise", "heat", STRIDE, None, f32, share,
-             "How far this frame is from its forecast, against what is usual at that place.")
-    _declare(lambda fields: fields.outlines(), "labels", "labels", 1, None, "uint8", "index into the label list",
+    _declare(lambda fields: fields.surprise(), "surprise", "heat", STRIDE, None, f32, share,
+             "How unusual each place is: in speed, direction, place or look, or by the forecast's error.")
+    _declare(lambda fields: fields.named.reading.labels, "labels", "labels", 1, None, "uint8", "index into the label list",
              "Which taught thing each pixel shows; 0 is background.")
+    _declare(lambda fields: fields.named.tracking.instances, "instances", "instances", 1, None, "int32", "id",
+             "The id of the followed thing at each pixel, or 0. No id is used twice in a stream's life.")
     # fmt: on
 
 
 _declare_built_in()
+BUILT_IN = frozenset(CATALOGUE)

@@ -1,38 +1,35 @@
 """One frame's results, turned into NumPy arrays only when someone asks."""
 
 from collections.abc import Callable, Iterator, Mapping
+from copy import copy
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-import torch
 from torch import Tensor
 
-from .catalogue import CATALOGUE, RECIPES
-from .frames import Region, region_slices
+from .catalogue import BUILT_IN, CATALOGUE, RECIPES
+from .frames import region_slices
 from .inference.moment import Moment
 from .inference.observer import Observation
 from .inference.outputs import Outputs
-from .models.readout import label_odds
 from .runtime.devices import exclusive
 from .runtime.downloads import download_interleaved
-from .teaching.outlines import list_objects, outline
+from .teaching.lessons import Named
+from .teaching.listing import list_tracks
+from .usual import Verdict
 
 
 class Fields(Mapping[str, np.ndarray]):
     """A read-only mapping from each name in the catalogue to its array. Later steps leave it as it is."""
 
-    def __init__(
-        self,
-        frame: np.ndarray,
-        observation: Observation,
-        rows: Tensor,
-        labels: list[str | None],
-        ignored: tuple[Region, ...],
-    ) -> None:
-        self._state, self._digest = observation.state, observation.digest
-        self.outputs = Outputs(observation.state)
-        self._rows, self._labels, self._ignored = rows, labels, ignored
+    named: Named
+    verdict: Verdict
+
+    def __init__(self, frame: np.ndarray, observation: Observation, moment: Moment) -> None:
+        """It has the networks' fields. `knowing` adds the others."""
+        self._digest, self._device = observation.digest, observation.state.motion.flow.device
+        self.outputs, self.moment = Outputs(observation.state), moment
         self._arrays = {"frame": frame.view()}
         self._arrays["frame"].flags.writeable = False
         self._coming: dict[str, Callable[[], np.ndarray]] = {}
@@ -57,32 +54,58 @@ class Fields(Mapping[str, np.ndarray]):
     def __repr__(self) -> str:
         return f"Fields({', '.join(self)})"
 
+    def knowing(self, named: Named, verdict: Verdict) -> Self:
+        """The same frame, with these things."""
+        fields = copy(self)
+        fields.named, fields.verdict = named, verdict
+        fields._arrays = {name: self._arrays[name] for name in ("frame", "flow")}
+        vars(fields).pop("tracks", None)
+        return fields
+
     @cached_property
+    def tracks(self) -> list[dict[str, Any]]:
+        """Every followed thing in view, named or not, in pixels."""
+        return list_tracks(self.named, self)
+
+    @property
     def objects(self) -> list[dict[str, Any]]:
-        """Each taught thing in view: label, index, box, centre, velocity and area, in pixels."""
-        return list_objects(self["labels"], self["flow"], self._labels) if len(self._rows) else []
+        """The tracks that have a label, largest first, each with that label's `index`."""
+        names = self.named.names
+        found = [track | {"index": names[track["id"]]} for track in self.tracks if track["label"]] if names else []
+        return sorted(found, key=lambda track: -track["area"])
+
+    @property
+    def changes(self) -> list[dict[str, Any]]:
+        """Each thing that lies where nothing was, or is gone from where it lay."""
+        return [
+            {"kind": c.kind, "key": c.key, "box": list(c.box), "track": c.track, "seconds": c.seconds}
+            for c in self.named.tracking.changes
+        ]
+
+    @property
+    def contacts(self) -> list[dict[str, Any]]:
+        return []
+
+    @property
+    def oddities(self) -> list[dict[str, Any]]:
+        """Each thing that moves or looks as nothing here has before: box, score, reason and signature."""
+        return list(self.verdict.oddities)
 
     @property
     def summary(self) -> dict[str, float]:
         return self._digest.summary
 
-    @cached_property
-    def moment(self) -> Moment:
-        digest, size, (height, width) = self._digest, self["frame"].shape[:2], self._state.motion.flow.shape[-2:]
-        return Moment(size, (height, width), digest.thumbnail, digest.maps, self.summary["camera_speed"], self._ignored)
-
-    def outlines(self) -> Tensor:
-        """The recipe of `labels`."""
-        picture, things = self._state.motion.pictures.now, self._state.things
-        if not len(self._rows):
-            return torch.zeros((1, 1, *picture.shape[-2:]), dtype=torch.uint8)
-        odds = label_odds(self._rows, things.features, things.meaning.roles)
-        return outline(odds, picture, things.thumbnail)[None, None]
+    def surprise(self) -> np.ndarray:
+        """The recipe of that field."""
+        rows, columns = CATALOGUE["surprise"].shape(*self.moment.size)
+        return self.verdict.field(self._digest.surprise[:rows, :columns])
 
     def anticipate(self, last: "Fields") -> None:
         """On a GPU, starts to download the fields that were read of the `last` frame."""
-        if self._rows.is_cuda:
-            self._coming = {name: self._download(name, RECIPES[name](self)) for name in last._downloaded.copy()}
+        if self._device.type == "cuda":
+            self._coming = {
+                name: self._download(name, RECIPES[name](self)) for name in last._downloaded.copy() & BUILT_IN
+            }
 
     def _download(self, name: str, field: Tensor) -> Callable[[], np.ndarray]:
         spec = CATALOGUE[name]
@@ -102,12 +125,12 @@ class Fields(Mapping[str, np.ndarray]):
 
     def _compute(self, name: str) -> np.ndarray:
         spec, frame = CATALOGUE[name], self["frame"]
-        with exclusive(self._rows.device):
+        with exclusive(self._device):
             array, shape = self._make(name), spec.shape(*frame.shape[:2])
         if array.shape != shape:
             raise ValueError(f"the field {name!r} is declared with shape {shape} here, but came with {array.shape}")
         if spec.kind not in ("features", "parts"):
-            for region in region_slices(self._ignored, *shape[:2]):
+            for region in region_slices(self.moment.ignored, *shape[:2]):
                 array[region] = frame[:: spec.stride, :: spec.stride][region] if spec.kind == "image" else 0
         array.flags.writeable = False
         return array

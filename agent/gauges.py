@@ -15,8 +15,8 @@ class Health:
         self._miss = self._copy_miss = self._rank = self._surprise = 0.0
         self._scored = 0
 
-    def record(self, summary: Mapping[str, float]) -> None:
-        self._rank, self._surprise = summary["feature_rank"], summary["surprise"]
+    def record(self, summary: Mapping[str, float], surprise: float) -> None:
+        self._rank, self._surprise = summary["feature_rank"], surprise
         if summary["age"] > 1:
             self._scored += 1
             share = 1 / min(self._scored, _SPAN)

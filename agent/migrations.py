@@ -13,6 +13,7 @@ from .checkpoint import LARGEST_COUNT, Checkpoint, CheckpointError
 
 _STUCK = 2**24  # Where a float32 stops counting.
 _START_MATURITY = 4_000_000  # Of the start weights that came with format 1.
+_GENERAL = 152  # The trunk's channels in format 2.
 
 
 def migrate(checkpoint: Checkpoint) -> Checkpoint:
@@ -48,4 +49,24 @@ def _sizes_of_views(checkpoint: Checkpoint) -> Checkpoint:
     return replace(checkpoint, records=records)
 
 
-_MIGRATIONS = (_integer_counters, _sizes_of_views)
+def _general_features(checkpoint: Checkpoint) -> Checkpoint:
+    """Format 1 had no trunk. The weights on its features start at zero, so every field and label is as it was."""
+    network, rows = checkpoint.meta.get("network"), checkpoint.weights.get("read_out.0")
+    if not isinstance(network, dict) or "general" in network or rows is None:
+        return checkpoint
+
+    def widened(rows: np.ndarray) -> np.ndarray:
+        return np.pad(rows, ((0, 0), (0, _GENERAL)))
+
+    blend, optimiser = np.zeros((network["features"], _GENERAL), np.float32), dict(checkpoint.optimiser)
+    for name, flat in optimiser.items():
+        if flat.ndim:  # The read-out came last in these, and the new weights follow it.
+            others, own = np.split(flat, [-rows.size])
+            optimiser[name] = np.concatenate([others, widened(own.reshape(rows.shape)).ravel(), blend.ravel()])
+    pretrained = int(checkpoint.weights["maturity"]) - checkpoint.steps > _START_MATURITY / 2
+    meta = {**checkpoint.meta, "network": network | {"general": _GENERAL}, "pretrained": pretrained}
+    weights = {**checkpoint.weights, "read_out.0": widened(rows), "blend.weight": blend}
+    return replace(checkpoint, meta=meta, weights=weights, optimiser=optimiser)
+
+
+_MIGRATIONS = (_integer_counters, _sizes_of_views, _general_features)

@@ -13,7 +13,11 @@ from .replay import crops, views
 from .replay.buffer import ReplayBuffer
 from .teaching.teacher import Teacher
 from .training.learner import Learner
+from .usual import Usual
 
+_USUAL = (
+    "usual."  # What is usual here goes with the optimiser's state: it changes at every step, and is not for sharing.
+)
 _LARGEST_WEIGHT = 1e4
 _LARGEST_GRID = 40_000  # Cells: a frame 8 cells high may be this long and thin.
 
@@ -27,10 +31,11 @@ def _copies(tensors: Mapping[str, Tensor]) -> dict[str, np.ndarray]:
 
 
 def capture(
-    network: Network, learner: Learner, teacher: Teacher, meta: dict[str, Any], given: dict[str, Any]
+    network: Network, learner: Learner, teacher: Teacher, usual: Usual, meta: dict[str, Any], given: dict[str, Any]
 ) -> Checkpoint:
     buffers = _buffers(learner, teacher)
     records = teacher.samples | {key: record for buffer in buffers for key, record in buffer.lasting.items()}
+    records = {key: {name: x for name, x in record.items() if name != "general"} for key, record in records.items()}
     meta = meta | {
         "network": CONFIGURATION,
         "steps": learner.steps,
@@ -39,7 +44,7 @@ def capture(
     return Checkpoint(
         meta,
         _copies(network.state_dict()),
-        _copies(learner.optimiser.state),
+        _copies(learner.optimiser.state) | {_USUAL + name: array for name, array in usual.state().items()},
         given | teacher.describe(),
         records,
     )
@@ -53,13 +58,15 @@ def load_weights(network: Network, checkpoint: Checkpoint) -> None:
         raise CheckpointError(f"the checkpoint has weights beyond ±{_LARGEST_WEIGHT:g}, which no learning produces")
 
 
-def load_experience(learner: Learner, teacher: Teacher, checkpoint: Checkpoint) -> list[str]:
+def load_experience(learner: Learner, teacher: Teacher, usual: Usual, checkpoint: Checkpoint) -> list[str]:
     """Everything but the weights. A checkpoint of weights alone leaves the optimiser and the buffers new.
 
     A damaged or missing record costs only itself, and its click if it has one. Returns a notice of each such loss.
     """
-    if checkpoint.optimiser:
-        _fill("optimiser", learner.optimiser.state, checkpoint.optimiser)
+    if habits := {k.removeprefix(_USUAL): x for k, x in checkpoint.optimiser.items() if k.startswith(_USUAL)}:
+        usual.restore(habits)
+    if moments := {k: x for k, x in checkpoint.optimiser.items() if not k.startswith(_USUAL)}:
+        _fill("optimiser", learner.optimiser.state, moments)
         if checkpoint.optimiser["square"].min() < 0:
             raise CheckpointError("the checkpoint's optimiser state is negative where it cannot be")
     kinds: dict[str, dict[str, Arrays]] = {}

@@ -7,27 +7,24 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..ops import blur, length
 from ..runtime.downloads import download, to_bytes
 from .cropping import DeviceCrop
 from .motion import MotionState
 from .things import Things
 
-SUMMARY = ("age", "miss", "copy_miss", "surprise", "feature_rank", "camera_speed")
+SUMMARY = ("age", "miss", "copy_miss", "feature_rank")
 
 
 class Digest(NamedTuple):
     summary: Tensor  # SUMMARY
     thumbnail: Tensor
     maps: Tensor  # The channels of `Maps`.
+    surprise: Tensor  # Of the forecast's error.
 
 
 class Maps(NamedTuple):
     """As in `Things`, with the history of all parts together."""
 
-    drift: np.ndarray
-    stir: np.ndarray
-    ground: np.ndarray
     travel: np.ndarray
     history: np.ndarray
 
@@ -43,12 +40,10 @@ def make_digest(motion: MotionState, misses: Tensor, surprise: Tensor, things: T
     summary = [
         motion.age,
         *(misses.mean((0, 2, 3)) / 3),
-        blur(surprise, 2).amax(),
         feature_rank(things.features),
-        length(motion.camera).mean() * (things.drift.shape[-1] / motion.camera.shape[-1]),
     ]
-    maps = torch.cat([things.drift, things.stir, things.ground, things.travel, things.history.amax(0, True)], 1)
-    return Digest(torch.stack(summary), things.thumbnail[0], maps[0])
+    maps = torch.cat([things.travel, things.history.amax(0, True)], 1)
+    return Digest(torch.stack(summary), things.thumbnail[0], maps[0], surprise[0, 0])
 
 
 class HostDigest:
@@ -67,8 +62,12 @@ class HostDigest:
 
     @cached_property
     def maps(self) -> Maps:
-        maps = self._arrays()[2].copy()  # A `Moment` keeps it, and may outlive many downloads.
-        return Maps(maps[:2], maps[2], maps[3] > 0, maps[4:6], maps[6:])
+        maps = self._arrays()[2].copy()  # It may outlive many downloads.
+        return Maps(maps[:2], maps[2:])
+
+    @property
+    def surprise(self) -> np.ndarray:
+        return self._arrays()[3]
 
     @property
     def crop(self) -> tuple[np.ndarray, np.ndarray]:

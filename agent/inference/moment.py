@@ -1,31 +1,94 @@
-"""What is kept of a frame for a click that comes later."""
+"""What is kept of a frame for a click that comes later, and how the picture has moved since."""
 
-from dataclasses import dataclass
+import math
+from collections import deque
+from dataclasses import dataclass, field
 
+import cv2
 import numpy as np
 
 from ..frames import Region
-from ..tracking.regions import Mover, find_movers
-from ..tracking.tracker import Followed
-from .digest import Maps
+from ..models.encoder import MULTIPLE
+
+_ID_PIXELS = 20_000  # About as many of a frame's ids are kept.
+_TRAIL = 600  # Frames over which a click can be carried to the present.
 
 
 @dataclass(eq=False)
 class Moment:
-    """The little that teaching needs of a frame, so that a click can arrive after newer frames have."""
+    """Nothing changes it once its step is over, so any thread may read it."""
 
-    size: tuple[int, int]  # The frame's height and width.
-    padded: tuple[int, int]  # Those that `thumbnail` and `maps` cover.
-    thumbnail: np.ndarray
-    maps: Maps
-    camera_speed: float
-    ignored: tuple[Region, ...]  # The regions that are hidden in it.
-    followed: Followed | None = None  # Set once the frame has been learned from.
+    frame: np.ndarray  # As the agent saw it.
+    thumbnail: np.ndarray  # As the appearance network did, with the padding.
+    ignored: tuple[Region, ...]  # The regions that are hidden in both.
+    ids: np.ndarray = field(default_factory=lambda: np.zeros((1, 1), np.int32))  # `instances`, thinned out.
+    token: object = field(default_factory=object)
 
-    def movers(self) -> list[Mover]:
-        return find_movers(self.maps.drift, self.maps.stir, self.maps.ground, self.camera_speed)
+    @property
+    def size(self) -> tuple[int, int]:
+        """The frame's height and width."""
+        return self.frame.shape[0], self.frame.shape[1]
 
-    def colours(self) -> np.ndarray:
-        """3×h×w int16: each cell's mean."""
-        rows = self.thumbnail[:, ::2].astype(np.int16) + self.thumbnail[:, 1::2]
-        return (rows[..., ::2] + rows[..., 1::2]) >> 2
+    @property
+    def padded(self) -> tuple[int, int]:
+        height, width = (side + -side % MULTIPLE for side in self.size)
+        return height, width
+
+    @property
+    def grid(self) -> tuple[int, int]:
+        return self.thumbnail.shape[1] // 2, self.thumbnail.shape[2] // 2
+
+    @property
+    def nbytes(self) -> int:
+        return self.frame.nbytes + self.thumbnail.nbytes + self.ids.nbytes
+
+    def keep_ids(self, instances: np.ndarray) -> None:
+        step = math.ceil(math.sqrt(instances.size / _ID_PIXELS))
+        self.ids = instances[step // 2 :: step, step // 2 :: step].copy()
+
+    def instances(self) -> np.ndarray:
+        return cv2.resize(self.ids, self.size[::-1], interpolation=cv2.INTER_NEAREST)
+
+    def on_grid(self, mask: np.ndarray) -> np.ndarray:
+        """The share of each cell of the appearance grid that a mask of the frame, at any resolution, covers."""
+        below, right = (
+            round(n * (full / side - 1)) for n, full, side in zip(mask.shape, self.padded, self.size, strict=True)
+        )
+        padded = cv2.copyMakeBorder(mask.astype(np.float32), 0, below, 0, right, cv2.BORDER_CONSTANT)
+        return cv2.resize(padded, self.grid[::-1], interpolation=cv2.INTER_AREA)
+
+    def off_grid(self, cells: np.ndarray) -> np.ndarray:
+        """A map of the appearance grid, with any channels last, at the frame's size."""
+        return cv2.resize(cells, self.padded[::-1])[: self.size[0], : self.size[1]]
+
+
+class Trail:
+    """The flow of the frames since the last cut, on the appearance grid."""
+
+    def __init__(self) -> None:
+        self._steps: deque[tuple[object, np.ndarray]] = deque(maxlen=_TRAIL)
+
+    def cut(self) -> None:
+        self._steps.clear()
+
+    def add(self, moment: Moment, travel: np.ndarray) -> None:
+        self._steps.append((moment.token, travel))
+
+    def carry(self, mask: np.ndarray, moment: Moment) -> np.ndarray | None:
+        """A mask of that frame, in the newest one. None if the two are not connected."""
+        tokens = [token for token, _ in self._steps]
+        if moment.token not in tokens:
+            return None
+        if not (later := list(self._steps)[tokens.index(moment.token) + 1 :]):
+            return mask
+        cells, since = lattice(*moment.grid), np.zeros((*moment.grid, 2), np.float32)
+        for _, travel in later:
+            step = cv2.merge(list(travel))
+            since = cv2.remap(since, cells - step, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE) + step
+        sources = lattice(*moment.size) - moment.off_grid(since) * (moment.padded[1] / moment.grid[1])
+        return cv2.remap(mask.view(np.uint8), sources, None, cv2.INTER_NEAREST) > 0
+
+
+def lattice(rows: int, columns: int) -> np.ndarray:
+    """Each cell's x and y."""
+    return cv2.merge(list(np.indices((rows, columns), np.float32)[::-1]))

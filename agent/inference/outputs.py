@@ -22,9 +22,6 @@ class Outputs:
     def confidence(self) -> Tensor:
         return flow_confidence(self.state.motion)
 
-    def surprise(self) -> Tensor:
-        return self.state.temporal.surprise
-
     def features(self) -> Tensor:
         own = self.state.things.features
         features = self.on_stride(own)

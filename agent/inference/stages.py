@@ -9,6 +9,7 @@ from torch import Tensor
 
 from ..models.encoder import MULTIPLE
 from ..models.network import Network
+from ..models.trunk import PretrainedTrunk
 from ..runtime.engines import Engine, once
 from ..tuning import Transport
 from .cropping import DeviceCrop, cut_crop
@@ -16,7 +17,7 @@ from .digest import Digest, make_digest
 from .motion import estimate_motion
 from .prediction import compare, predict
 from .state import FrameState, follow
-from .things import describe, recognise
+from .things import describe, describe_generally, recognise
 
 
 class FrameInput(NamedTuple):
@@ -37,21 +38,23 @@ def to_picture(frame: Tensor) -> Tensor:
 def infer_frame(
     engine: Engine,
     network: Network,
+    trunk: PretrainedTrunk | None,
     transport: Transport,
     last: FrameState,
     frame_input: FrameInput,
     *beside: Callable[[], None],
 ) -> tuple[FrameState, Digest, DeviceCrop]:
-    """The tasks `beside` start with the longest stage."""
+    """The tasks `beside` start with the longest stage. Without a `trunk`, its last features are carried on."""
     infer, (frame, interval, differs, draws, punctual) = engine.infer, frame_input
     picture = once(lambda: infer(to_picture, frame))
     motion = once(lambda: infer(estimate_motion, network, last.motion, picture(), interval, differs))
-    looks = once(lambda: infer(describe, network.appearance, network.meanings, picture()))
+    looks = once(lambda: infer(describe, network.appearance, picture()))
+    fresh = once(lambda: None if trunk is None else infer(describe_generally, trunk, picture()))
     misses = once(lambda: infer(compare, last.motion, last.prediction, picture(), None if punctual else interval))
     prediction = once(lambda: infer(predict, network.predictor, motion(), misses()))
-    things = once(lambda: infer(recognise, network.meanings, last.things, looks(), motion(), interval, transport))
+    things = once(lambda: infer(recognise, network, last.things, looks(), fresh(), motion(), interval, transport))
     temporal = once(lambda: infer(follow, network.inertia, last.temporal, motion(), misses(), interval, differs))
     crop = once(lambda: infer(cut_crop, last, picture(), misses(), temporal().trajectory.gap, interval, draws))
     summary = once(lambda: infer(make_digest, motion(), misses(), temporal().surprise, things()))
-    engine.share([motion, *beside, misses, looks, prediction, things, temporal, crop, summary])
+    engine.share([motion, *beside, fresh, misses, looks, prediction, things, temporal, crop, summary])
     return FrameState(motion(), prediction(), temporal(), things()), summary(), crop()

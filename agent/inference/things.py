@@ -3,22 +3,36 @@
 from typing import NamedTuple
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from ..catalogue import FEATURES, PARTS, ROLES
-from ..models.appearance import Appearance, Meaning, Meanings, grid_for
-from ..ops import blur, enlarge, length, resize, shrink, warp
+from ..models.appearance import Appearance, Meaning, grid_for
+from ..models.general import blended, general_features
+from ..models.network import Network
+from ..models.trunk import PretrainedTrunk
+from ..ops import blur, resize, shrink, warp
 from ..tracking import interaction
 from ..tuning import Transport
 from .motion import MotionState
 
 
 class Looks(NamedTuple):
-    """What the picture says by itself. `Things` begins with the same."""
+    """What the appearance network says of the picture."""
 
     thumbnail: Tensor
+    own: Tensor
+
+
+class General(NamedTuple):
+    """The trunk's latest run. Features are conjugate with the flow (Eq. 9), so until its next one they are carried."""
+
     features: Tensor
-    meaning: Meaning
+    fine: Tensor  # The trunk's own stride-8 map.
+    since: Tensor  # How far each point has come since, in these cells.
+
+    def carry(self, field: Tensor) -> Tensor:
+        return warp(field, self.since)
 
 
 class Things(NamedTuple):
@@ -27,11 +41,10 @@ class Things(NamedTuple):
     thumbnail: Tensor  # The picture that the appearance network saw.
     features: Tensor
     meaning: Meaning
+    general: General | None
     travel: Tensor  # The flow since the previous frame, in cells.
     drift: Tensor  # The velocity against the camera's.
     bodily: Tensor  # The same, as the velocity of the part at each cell.
-    stir: Tensor  # How much of the change in the picture the camera's motion leaves unexplained.
-    ground: Tensor  # 1 where a fixed camera sees what it last saw at rest there, perhaps in shadow.
     interaction: Tensor  # (n − 1)×(n − 1)×H×W
     history: Tensor
 
@@ -44,8 +57,8 @@ def blank_things(height: int, width: int, device: torch.device) -> Things:
 
     thumbnail = torch.zeros(1, 3, 2 * rows, 2 * columns, device=device)
     meaning = Meaning(*map(zeros, (PARTS, PARTS - 1, PARTS, len(ROLES))))
-    motions, states = map(zeros, (2, 2, 2, 1, 1)), (zeros(PARTS - 1, PARTS - 1), zeros(3, PARTS - 1))
-    return Things._make([thumbnail, zeros(FEATURES), meaning, *motions, *states])
+    motions, states = map(zeros, (2, 2, 2)), (zeros(PARTS - 1, PARTS - 1), zeros(3, PARTS - 1))
+    return Things._make([thumbnail, zeros(FEATURES), meaning, None, *motions, *states])
 
 
 def _ground(colours: Tensor, backdrop: Tensor, camera: Tensor) -> Tensor:
@@ -56,21 +69,40 @@ def _ground(colours: Tensor, backdrop: Tensor, camera: Tensor) -> Tensor:
     return ground * ((ground.mean() > 0.6) & (camera.abs().mean() < 0.5))
 
 
-def describe(appearance: Appearance, meanings: Meanings, picture: Tensor) -> Looks:
+def describe(appearance: Appearance, picture: Tensor) -> Looks:
     rows, columns = grid_for(*picture.shape[-2:])
     thumbnail = resize(shrink(picture, 2), (2 * rows, 2 * columns))
-    features = appearance(thumbnail)
-    return Looks(thumbnail, features, meanings(features))
+    return Looks(thumbnail, appearance(thumbnail))
+
+
+def describe_generally(trunk: PretrainedTrunk, picture: Tensor) -> General:
+    features, fine = general_features(trunk, picture)
+    return General(features, fine, torch.zeros_like(features[:, :2]))
+
+
+def _carried(general: General | None, travel: Tensor) -> General | None:
+    if general is None:
+        return None
+    step = F.avg_pool2d(travel, 2, ceil_mode=True) / 2
+    return general._replace(since=warp(general.since, step) + step)
 
 
 def recognise(
-    meanings: Meanings, last: Things, looks: Looks, motion: MotionState, interval: Tensor, transport: Transport
+    network: Network,
+    last: Things,
+    looks: Looks,
+    fresh: General | None,
+    motion: MotionState,
+    interval: Tensor,
+    transport: Transport,
 ) -> Things:
-    (thumbnail, _, meaning), grid = looks, (last.drift.shape[-2], last.drift.shape[-1])
+    (thumbnail, features), meanings, grid = looks, network.meanings, (last.drift.shape[-2], last.drift.shape[-1])
     scale = grid[1] / motion.velocity.shape[-1]
     velocity, camera = (resize(torch.cat([motion.velocity, motion.camera], 1), grid) * scale).split(2, 1)
     drift, travel = velocity - camera, velocity * (interval / 4)
-    stir = shrink(length(thumbnail - warp(last.thumbnail, enlarge(camera * (interval / 2), 2))), 2)
+    if (general := fresh or _carried(last.general, travel)) is not None:
+        features = blended(features, general.carry(network.blend(general.features)))
+    meaning = meanings(features)
     ground = _ground(shrink(thumbnail, 2), resize(shrink(motion.pictures.backdrop, 4), grid), camera)
     keep, settled = (motion.age > 1).float(), (motion.age == 3).float()
     astir = interaction.moving(drift)
@@ -86,4 +118,4 @@ def recognise(
     velocities = (drifts + camera) * interval
     psi = interaction.advance(last.interaction * keep, source, velocities, things, transport)
     history = interaction.record(last.history * keep, contacts, velocities, things)
-    return Things(*looks, travel, drift, bodily, stir, ground, psi, history)
+    return Things(thumbnail, features, meaning, general, travel, drift, bodily, psi, history)

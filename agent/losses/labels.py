@@ -4,8 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..catalogue import FEATURES
-from ..models.appearance import SHARPNESS, read_out
+from ..models.appearance import read_out
 from ..replay.views import BACKGROUND, UNNAMED
 from .grouping import pool, region_error
 
@@ -24,11 +23,10 @@ def label_targets(movers: Tensor, names: Tensor, known: Tensor, count: int) -> t
     return inside, torch.maximum(named.amax(2)[..., None, None] * known, claimed) + 2 * corrected
 
 
-def label_error(rows: Tensor, looks: Tensor, features: Tensor, movers: Tensor, names: Tensor, known: Tensor) -> Tensor:
+def label_error(odds: Tensor, looks: Tensor, movers: Tensor, names: Tensor, known: Tensor) -> Tensor:
     """The error of the labels that `looks` marks. An unnamed mover that is clearly one of them teaches it too."""
-    odds = (read_out(features, rows[:, :FEATURES]) + rows[:, -1:, None]) * SHARPNESS
     with torch.no_grad():
         belief = pool(odds.sigmoid(), movers) * looks
         guess = F.pad(belief, (1, 0), value=_RECOGNISED).argmax(2)
-        inside, certain = label_targets(movers, torch.where(names == UNNAMED, guess, names), known, len(rows))
+        inside, certain = label_targets(movers, torch.where(names == UNNAMED, guess, names), known, len(looks))
     return (torch.log1p(region_error(odds, inside, certain)) * looks).mean(0).sum()

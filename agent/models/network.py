@@ -11,7 +11,9 @@ from torch import Tensor, nn
 from ..catalogue import FEATURES, GROUP_CHANNELS, PARTS, ROLES
 from ..ops import shrink
 from . import appearance, encoder, predictor, velocity
+from .general import GENERAL, Blend, blended
 from .inertia import Inertia
+from .readout import ROW
 
 MAX_LABELS = 32
 
@@ -26,6 +28,7 @@ CONFIGURATION: dict[str, Any] = {
     "parts": PARTS,
     "roles": len(ROLES),
     "labels": MAX_LABELS,
+    "general": GENERAL,
 }
 
 
@@ -53,22 +56,29 @@ class Network(nn.Module):
             self.predictor = predictor.Predictor()
             self.appearance = appearance.Appearance()
             self.meanings = appearance.Meanings()
-        # Row k − 1 reads label k out of `features`, `roles` and a constant.
-        self.read_out = nn.ParameterList([torch.zeros(MAX_LABELS, FEATURES + len(ROLES) + 1)])
+        self.read_out = nn.ParameterList([torch.zeros(MAX_LABELS, sum(ROW))])  # Row k − 1 reads label k out.
+        self.blend = Blend()
         self.register_buffer("maturity", torch.tensor(0))  # Live steps' worth of training that the flow has had.
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    def forward(self, before: Tensor, now: Tensor) -> NetworkOutput:
-        """What two N×3×H×W pictures, RGB from 0 to 1, say without a longer past. H and W are multiples of 16."""
+    def forward(self, before: Tensor, now: Tensor, general: Tensor | None = None) -> NetworkOutput:
+        """What two N×3×H×W pictures, RGB from 0 to 1, say without a longer past. H and W are multiples of 16.
+
+        `general` is the trunk's view of `now`, from `general.on_grid`.
+        """
         if before.shape != now.shape or now.shape[-2] % encoder.MULTIPLE or now.shape[-1] % encoder.MULTIPLE:
             sizes = f"{tuple(before.shape)} and {tuple(now.shape)}"
             raise ValueError(f"expected pictures of one size, in multiples of {encoder.MULTIPLE}, got {sizes}")
         earlier, later = self.encoder(torch.cat([before, now])).halves()
-        features = self.appearance(shrink(now, 2))
+        features = self.features(shrink(now, 2), general)
         parts, _, affordance, roles = self.meanings(features)
         return NetworkOutput(
             self.velocities(later, earlier).fine.flow, later.groups, features, parts, affordance, roles
         )
+
+    def features(self, thumbnail: Tensor, general: Tensor | None) -> Tensor:
+        own = self.appearance(thumbnail)
+        return own if general is None else blended(own, self.blend(general))
 
     def load_start_weights(self) -> None:
         stored = files("ownflow.agent").joinpath("start.safetensors").read_bytes()

@@ -22,7 +22,7 @@ def _cells(start: float, end: float, side: int, cells: int) -> tuple[int, int]:
 
 def scrubbed(view: Arrays, regions: Iterable[Region]) -> Arrays:
     """A copy with no picture, outline or motion in these regions."""
-    copy = {name: array.copy() for name, array in view.items()}
+    copy = {name: array.copy() for name, array in view.items() if name != "general"}
     (height, width), (rows, columns) = view["size"].tolist(), view["known"].shape[1:]
     for x0, y0, x1, y1 in regions:
         (top, bottom), (left, right) = _cells(y0, y1, height, rows), _cells(x0, x1, width, columns)

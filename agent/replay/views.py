@@ -3,6 +3,7 @@
 A record holds two `pictures` (now, before), the `travel` between them, the `movers` with their `tracks`, their
 `names` and which are `moving`, where those masks are `known`, the interaction `history`, and the frame's `size` (height
 and width before padding, or zeros if not known). A name is a label's index, UNNAMED or BACKGROUND.
+Where there is a trunk it also holds `general` features, which are not saved, since the picture gives them again.
 """
 
 from collections.abc import Sequence
@@ -13,11 +14,12 @@ import torch
 from torch import Tensor
 
 from ..checkpoint import Arrays
-from ..tracking.regions import MOVERS
-from ..tracking.tracker import NO_TRACK
 
+MOVERS = 6  # The most that one view records.
+NO_TRACK = 0
 UNNAMED, BACKGROUND = 0, -1
 WINDOW = 48  # Cells on a side of the parts of views that a step learns from.
+_LEVELS = 254  # Steps of int8 for each unit of a general feature, which is rarely above a half.
 SHIFT = 10  # Cells by which the windows of two consecutive pictures may differ.
 
 
@@ -33,6 +35,15 @@ class Windows(NamedTuple):
     moving: Tensor
     witnessed: Tensor  # 0 for a clicked frame, whose history is not known.
     travel: Tensor | None  # If given, the second window shows the frame before the first's.
+    general: Tensor | None  # As `packed`.
+
+
+def packed(general: np.ndarray) -> np.ndarray:
+    return np.rint(general * _LEVELS).clip(-127, 127).astype(np.int8)
+
+
+def unpacked[T: (Tensor, np.ndarray)](general: T) -> T:
+    return general * np.float32(1 / _LEVELS) if isinstance(general, np.ndarray) else general.float() / _LEVELS
 
 
 def layout(rows: int, columns: int) -> dict[str, tuple[str, tuple[int, ...]]]:
@@ -58,6 +69,7 @@ def make_view(
     history: np.ndarray | float = 0,
     known: np.ndarray | float = 1,
     size: tuple[int, int] = (0, 0),
+    general: np.ndarray | None = None,
 ) -> Arrays:
     """`pictures` is uint8, and the masks run from 0 to 1."""
     masks = {"movers": movers, "known": known, "history": history}
@@ -65,7 +77,8 @@ def make_view(
     values |= {"pictures": pictures, "travel": travel, "names": names, "tracks": tracks, "moving": moving}
     values["size"] = np.array(size)
     shapes = layout(*movers.shape[1:]).items()
-    return {name: np.broadcast_to(values[name], shape).astype(dtype, order="C") for name, (dtype, shape) in shapes}
+    view = {name: np.broadcast_to(values[name], shape).astype(dtype, order="C") for name, (dtype, shape) in shapes}
+    return view if general is None else view | {"general": general}
 
 
 def _corner(movers: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -76,13 +89,13 @@ def _corner(movers: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         cells = np.flatnonzero(movers[present[0] if rng.random() < 0.4 else present[rng.integers(len(present))]])
         focus = np.array(divmod(cells[rng.integers(len(cells))], size[1]))
     low, high = np.minimum(size - WINDOW, 0) - 4, np.maximum(size - WINDOW, 0) + 4
-    return rng.integers(np.clip(focus + 12 - WINDOW, low, high), np.clip(focus - 12, low, high), endpoint=True)
+    return rng.integers(np.clip(focus + 12 - WINDOW, low, high), np.clip(focus - 12, low, high), endpoint=True) & ~1
 
 
-def _window(array: np.ndarray, corner: np.ndarray, scale: int = 1) -> np.ndarray:
+def _window(array: np.ndarray, corner: np.ndarray, scale: float = 1) -> np.ndarray:
     """Beyond the frame, the border repeats."""
     for axis, start in zip((-2, -1), corner.tolist(), strict=True):
-        array = array.take(np.arange(start * scale, (start + WINDOW) * scale), axis, mode="clip")
+        array = array.take(np.arange(int(start * scale), int((start + WINDOW) * scale)), axis, mode="clip")
     return array
 
 
@@ -100,16 +113,25 @@ def _open(record: Arrays, corner: np.ndarray) -> list[np.ndarray]:
     ]
 
 
-def _batch(windows: list[list[np.ndarray]], travel: np.ndarray | None, rng: np.random.Generator) -> Windows:
+def _general(records: Sequence[Arrays], corners: Sequence[np.ndarray]) -> np.ndarray | None:
+    if "general" not in records[0]:
+        return None
+    return np.stack([_window(record["general"], corner, 0.5) for record, corner in zip(records, corners, strict=True)])
+
+
+def _batch(windows: list[list[np.ndarray]], rng: np.random.Generator, *optional: np.ndarray | None) -> Windows:
     pictures, *others = (torch.from_numpy(np.stack(part)) for part in zip(*windows, strict=True))
     count = len(windows)
     light = torch.from_numpy(np.exp(rng.normal(0, 0.08, (count, 1, 1, 1)) + rng.normal(0, 0.02, (count, 3, 1, 1))))
-    return Windows._make([pictures, light.float(), *others, None if travel is None else torch.from_numpy(travel)])
+    return Windows._make(
+        [pictures, light.float(), *others, *(x if x is None else torch.from_numpy(x) for x in optional)]
+    )
 
 
 def open_views(records: Sequence[Arrays], rng: np.random.Generator) -> Windows:
     """One window on each record."""
-    return _batch([_open(record, _corner(record["movers"], rng)) for record in records], None, rng)
+    corners = [_corner(record["movers"], rng) for record in records]
+    return _batch(list(map(_open, records, corners)), rng, None, _general(records, corners))
 
 
 def open_pair(record: Arrays, rng: np.random.Generator) -> Windows:
@@ -118,4 +140,4 @@ def open_pair(record: Arrays, rng: np.random.Generator) -> Windows:
     now = _open(record, corner)
     before = [_window(record["pictures"][1], corner + shift, 2), *map(np.zeros_like, now[1:])]
     travel = _window(record["travel"], corner)[None] + shift[::-1, None, None].astype(np.float32)
-    return _batch([now, before], travel, rng)
+    return _batch([now, before], rng, travel, _general([record] * 2, [corner, (corner + shift) & ~1]))

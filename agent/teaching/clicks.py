@@ -1,78 +1,132 @@
-"""From one click to a sample: a view in which the whole clicked thing is marked."""
+"""A click, what the user may say with it, and its sample: a view in which the whole clicked thing is marked."""
 
 import unicodedata
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple, get_args
 
+import cv2
 import numpy as np
 
 from ..checkpoint import Arrays
+from ..frames import Region, region_slices
 from ..inference.moment import Moment
-from ..replay.views import BACKGROUND, UNNAMED, make_view
-from ..tracking.regions import MOVERS, grow, region_alike
-from ..tracking.tracker import NO_TRACK
+from ..replay.buffer import new_id
+from ..replay.views import BACKGROUND, MOVERS, NO_TRACK, UNNAMED, make_view
+from ..tracking.boxes import grown
 
-By = Literal["look", "role"]
+By = Literal["look", "instance", "role"]
+Extent = Literal["part", "whole"]
+Box = tuple[float, float, float, float]  # Left, top, right and bottom.
+Point = tuple[float, float, bool]  # On a piece to add, or with False to remove.
 LONGEST_NAME = 64
-_AKIN, _ONE_BODY = 0.5, 0.3  # Cosines. The parts of one body may look less alike than two things of one kind.
+MOST_POINTS = 32
+_SPACING = "\u200c\u200d\u3000\u00a0\u202f"  # Not printable to Python, but part of Persian, Japanese and French names.
+_TWIN = 0.55  # The cosine from which a cell may belong to another thing of the clicked kind.
+_SURROUNDINGS = 4  # Cells of features around the clicked thing, which are taken to be none of its kind.
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Click:
     label: str
     x: float
     y: float
     by: By
     size: tuple[int, int]  # The width and height, in the units of x and y, that the sample's picture covers.
-    sample: str  # The id of its record.
+    thing: int  # The id of what was clicked, or NO_TRACK.
+    sample: Arrays
+    sample_id: str
+
+    def take(self, sample: Arrays) -> None:
+        self.sample, self.sample_id = sample, new_id("lesson")
 
     def stored(self) -> dict[str, Any]:
-        return {"label": self.label, "x": self.x, "y": self.y, "by": self.by, "size": self.size, "lesson": self.sample}
+        named = {name: getattr(self, name) for name in ("label", "x", "y", "by", "size", "thing")}
+        return named | {"lesson": self.sample_id}
+
+
+class Prompt(NamedTuple):
+    """Where the user has pointed, in the frame's pixels."""
+
+    x: float
+    y: float
+    box: Box | None = None
+    points: tuple[Point, ...] = ()
+    extent: Extent | None = None
+
+    @property
+    def pixel(self) -> tuple[int, int]:
+        return int(self.y), int(self.x)
 
 
 def checked_name(label: str) -> str:
     """Without surrounding spaces, and in one Unicode spelling."""
     name = unicodedata.normalize("NFC", label).strip() if isinstance(label, str) else ""
-    if not (0 < len(name) <= LONGEST_NAME and name.isprintable()):
+    visible = name.translate(dict.fromkeys(map(ord, _SPACING)))
+    if not (visible and len(name) <= LONGEST_NAME and visible.isprintable()):
         raise ValueError(f"expected a label of 1 to {LONGEST_NAME} printable characters, got {label!r:.100}")
     return name
 
 
-def check_point(x: float, y: float, moment: Moment) -> None:
-    height, width = moment.size
-    numbers = all(isinstance(value, int | float | np.integer | np.floating) for value in (x, y))
-    if not (numbers and 0 <= x < width and 0 <= y < height):
-        raise ValueError(f"expected a point inside the {width}×{height} frame, got ({x!r}, {y!r})")
+def checked_way(by: str) -> None:
+    if by not in get_args(By):
+        raise ValueError(f"expected by='look', by='instance' or by='role', got {by!r:.40}")
 
 
-def _mover_at(moment: Moment, row: int, column: int) -> tuple[np.ndarray, int] | None:
-    """The mover that covers a cell, and its track."""
-    if moment.followed is None:
-        movers = [(mover.share, NO_TRACK) for mover in moment.movers()]
-    else:
-        movers = list(zip(moment.followed.movers, moment.followed.tracks, strict=True))
-    return next(((share, track) for share, track in movers if share[row, column] > 0.4), None)
+def _numbers(values: object, count: int) -> bool:
+    return (
+        isinstance(values, Sequence | np.ndarray)
+        and len(values) == count
+        and all(isinstance(value, int | float | np.number | np.bool_) and np.isfinite(value) for value in values)
+    )
 
 
-def make_sample(moment: Moment, features: np.ndarray, x: float, y: float, name: int) -> Arrays:
-    """The click spreads to the mover under it, or without one to the connected region that looks like it."""
-    rows, columns = features.shape[1:]
-    row, column = int(y * rows / moment.padded[0]), int(x * columns / moment.padded[1])
-    alike, cosine = region_alike(features, row, column)
-    masks, names, tracks = np.zeros((MOVERS, rows, columns)), np.full(MOVERS, UNNAMED), np.full(MOVERS, NO_TRACK)
-    mover = _mover_at(moment, row, column)
-    if name == BACKGROUND:
-        # The mistake may touch the real thing and look like it, so a correction stays near and in its own colour.
-        colour = moment.colours()
-        same = np.linalg.norm(colour - colour[:, row, column, None, None], axis=0) < 45
-        near = np.hypot(*(np.indices((rows, columns)) - np.array([row, column])[:, None, None])) < 10
-        # Its rim is of mixed colours, and would be left standing.
-        region, known = grow(alike & same & near) & (cosine > _AKIN), np.ones_like(alike)
-    elif mover and np.average(cosine > _ONE_BODY, weights=mover[0]) > 0.4:
-        # What moves along but looks quite different may be the hand that holds it.
-        region, tracks[0], known = *mover, (mover[0] == 0) | (cosine > 0.1)
-    else:
-        # What looks somewhat alike may be more of the thing, or its twin.
-        region, known = alike, alike | ~grow(cosine > _AKIN)
-    masks[0], names[0] = region * known, name
+def checked_prompt(prompt: Prompt, size: tuple[int, int], ignored: Iterable[Region]) -> Prompt:
+    (height, width), box = size, prompt.box
+    if len(prompt.points) > MOST_POINTS or not all(_numbers(point, 3) for point in prompt.points):
+        raise ValueError(f"expected up to {MOST_POINTS} points as (x, y, inside), got {prompt.points!r:.100}")
+    for x, y, *_ in (prompt[:2], *prompt.points):
+        if not (_numbers((x, y), 2) and 0 <= x < width and 0 <= y < height):
+            raise ValueError(f"expected a point inside the {width}×{height} frame, got ({x!r}, {y!r})")
+    row, column = prompt.pixel
+    for rows, columns in region_slices(ignored, height, width):
+        if rows.start <= row < rows.stop and columns.start <= column < columns.stop:
+            raise ValueError(f"({prompt.x:g}, {prompt.y:g}) is in an ignored region, where nothing is seen")
+    if box is not None:
+        if not (
+            _numbers(box, 4)
+            and box[0] <= prompt.x <= box[2]
+            and box[1] <= prompt.y <= box[3]
+            and box[0] < box[2]
+            and box[1] < box[3]
+        ):
+            raise ValueError(f"expected a box (x0, y0, x1, y1) around ({prompt.x:g}, {prompt.y:g}), got {box!r:.100}")
+        box = max(float(box[0]), 0), max(float(box[1]), 0), min(float(box[2]), width), min(float(box[3]), height)
+    if prompt.extent not in (None, *get_args(Extent)):
+        raise ValueError(f"expected extent='part' or extent='whole', got {prompt.extent!r:.40}")
+    points = tuple((float(x), float(y), bool(inside)) for x, y, inside in prompt.points)
+    return Prompt(float(prompt.x), float(prompt.y), box, points, prompt.extent)
+
+
+def _twins(features: np.ndarray, share: np.ndarray) -> np.ndarray:
+    """The cells that look more like the thing than like what lies around it. `features` is C×h×w, of unit length."""
+    share = cv2.resize(share, features.shape[:0:-1], interpolation=cv2.INTER_AREA)
+    cells, near = features.reshape(len(features), -1).T, grown(share > 0.1, _SURROUNDINGS)
+
+    def nearest(mask: np.ndarray) -> np.ndarray:
+        chosen = cells[mask.ravel()]
+        return (cells @ chosen[:: len(chosen) // 200 + 1].T).max(1, initial=-1).reshape(mask.shape)
+
+    alike = nearest(share >= 0.8 * share.max())
+    return (alike > np.maximum(nearest(near & (share <= 0.1)), _TWIN)) & ~grown(share > 0.1, 1)
+
+
+def make_sample(moment: Moment, mask: np.ndarray, name: int, thing: int, features: np.ndarray) -> Arrays:
+    """All else in the view counts against the label, except what may be a twin of the thing by these `features`."""
+    masks, names, tracks = np.zeros((MOVERS, *moment.grid)), np.full(MOVERS, UNNAMED), np.full(MOVERS, NO_TRACK)
+    masks[0], names[0], tracks[0] = (share := moment.on_grid(mask)), name, thing
+    known = np.ones(moment.grid, bool)
+    if name != BACKGROUND:
+        twins = cv2.resize(_twins(features, share).view(np.uint8), moment.grid[::-1], interpolation=cv2.INTER_NEAREST)
+        known = ~grown(twins > 0, 1) | (share > 0)
     return make_view(moment.thumbnail, masks, names=names, tracks=tracks, known=known, size=moment.size)

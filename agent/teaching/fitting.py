@@ -11,9 +11,13 @@ from ..catalogue import FEATURES, ROLES
 from ..losses.grouping import pool
 from ..losses.labels import label_targets
 from ..models.appearance import SHARPNESS
+from ..models.general import GENERAL
+from ..ops import origins, sample
 from ..replay.views import BACKGROUND
 
-_RIDGE = 0.03
+_RIDGE = 0.02
+_CELLS = 1500  # Of each sort, inside and outside, that a fit reads in all.
+_STEPS = 9
 
 
 class Example(NamedTuple):
@@ -21,34 +25,66 @@ class Example(NamedTuple):
 
     features: Tensor
     roles: Tensor
+    general: Tensor | None
     movers: Tensor
     names: Tensor
     known: Tensor
 
 
+def _row(features: Tensor | None, roles: Tensor | None, constant: Tensor, general: Tensor | None = None) -> Tensor:
+    parts = zip((features, roles, constant, general), (FEATURES, len(ROLES), 1, GENERAL), strict=True)
+    return torch.cat([torch.zeros(width) if part is None or not len(part) else part for part, width in parts])
+
+
 def empty_row() -> Tensor:
     """A row that matches nothing."""
-    return F.pad(torch.zeros(FEATURES + len(ROLES)), (0, 1), value=-1)
+    return _row(None, None, -torch.ones(1))
+
+
+def _drawn(odds: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """Evenly spread cells, by these odds, and how many each stands for."""
+    totals = odds.double().cumsum(0)
+    cells = torch.searchsorted(totals, (torch.arange(count) + 0.5) * (totals[-1] / count)).clamp(max=len(odds) - 1)
+    cells, repeats = cells.unique_consecutive(return_counts=True)
+    return cells, repeats * (float(totals[-1]) / count) / odds[cells].clamp(min=1e-9)
+
+
+def _cells(example: Example, index: int, count: int) -> Tensor:
+    """Columns of inputs, then the target and the weight. Cells that look like the thing and are not count most."""
+    inside, certain = (
+        x[0, -1].flatten() for x in label_targets(example.movers, example.names[None], example.known, index)
+    )
+    features = example.features[0].flatten(1)
+    alike = (F.normalize(features @ inside, dim=0) @ features).clamp(min=0)
+    columns = []
+    for target, weight, interest in ((1, certain * inside, 1), (0, certain * (1 - inside), 0.3 + alike**4)):
+        cells, stands_for = _drawn(weight * interest, count)
+        inputs = [features[:, cells], torch.ones(1, len(cells))]
+        if example.general is not None:
+            places = origins(torch.zeros_like(example.features[:, :2])).flatten(2)[:, :, None, cells]
+            inputs.append(sample(example.general, places)[0, :, 0])
+        columns.append(torch.cat([*inputs, torch.full((1, len(cells)), target), (weight[cells] * stands_for)[None]]))
+    return torch.cat(columns, 1)
 
 
 def fit_look(examples: Sequence[Example], index: int) -> Tensor:
     """Logistic regression by Newton's method, drawn towards "near the mean of what was clicked"."""
-    columns = []
-    for example in examples:
-        inside, certain = (x[:, -1:] for x in label_targets(example.movers, example.names[None], example.known, index))
-        cells = torch.cat([example.features, torch.ones_like(inside), inside, certain], 1)[0].flatten(1)
-        columns.append(cells[:, cells[-1] > 0])
-    inputs, (target,), (weight,) = torch.cat(columns, 1).double().split([FEATURES + 1, 1, 1])
+    table = torch.cat([_cells(example, index, _CELLS // len(examples)) for example in examples], 1)
+    inputs, target, weight = table[:-2], table[-2], table[-1]
     weight = weight / ((weight * target).sum() + 1)
-    prior = F.pad(F.normalize(inputs[:-1] @ (weight * target), dim=0), (0, 1), value=-0.7)
+    features, _, general = (inputs @ (weight * target)).split([FEATURES, 1, len(inputs) - FEATURES - 1])
+    own_share = 0.3 if len(general) else 1
+    prior = torch.cat(
+        [F.normalize(features, dim=0) * own_share, torch.tensor([-0.7]), F.normalize(general, dim=0) * (1 - own_share)]
+    )
     row, ridge = prior, _RIDGE * torch.eye(len(prior))
-    for _ in range(14):
+    for _ in range(_STEPS):
         belief = torch.sigmoid(SHARPNESS * row @ inputs)
         slope = SHARPNESS * inputs @ (weight * (belief - target)) + _RIDGE * (row - prior)
         curvature = SHARPNESS**2 * (inputs * (weight * belief * (1 - belief))) @ inputs.T + ridge
         step = torch.linalg.solve(curvature, slope)
-        row = row - step / max(1, 2 * float(step.norm()))
-    return torch.cat([row[:-1], torch.zeros(len(ROLES)), row[-1:]]).float()
+        row = row - step / max(1, float(step.norm()))
+    return _row(row[:FEATURES], None, row[FEATURES, None], row[FEATURES + 1 :])
 
 
 def fit_role(examples: Sequence[Example], index: int) -> Tensor:
@@ -61,4 +97,4 @@ def fit_role(examples: Sequence[Example], index: int) -> Tensor:
     direction = direction / (direction @ profile + 1e-6)
     corrections = profiles[names == BACKGROUND] @ direction
     threshold = (1 + F.pad(corrections[corrections < 1], (0, 1)).max()) / 2
-    return torch.cat([torch.zeros(FEATURES), direction, -threshold[None]])
+    return _row(None, direction, -threshold[None])

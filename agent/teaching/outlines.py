@@ -1,15 +1,10 @@
-"""From the read-out's coarse odds to `labels` at full size, and from those to a list of objects."""
+"""From the read-out's coarse odds to `labels` at full size."""
 
-from collections.abc import Sequence
-from typing import Any
-
-import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from ..ops import blur, resize, solve_three
-from ..tracking.regions import components
 
 _BINS = 10  # Along each of three axes of colour.
 _SURROUNDINGS = 6  # Cells.
@@ -49,28 +44,3 @@ def outline(odds: Tensor, picture: Tensor, thumbnail: Tensor) -> Tensor:
     slope, offset = resize(model, size).split([3, 1], 1)
     inside = (slope * picture).sum(1, keepdim=True) + offset > 0.5
     return ((F.interpolate(which.float(), size) + 1) * inside).to(torch.uint8)[0, 0]
-
-
-def list_objects(labels: np.ndarray, flow: np.ndarray, names: Sequence[str | None]) -> list[dict[str, Any]]:
-    """One entry for each connected region of a label, largest first. Specks beside a larger region are left out."""
-    step = max(1, round((labels.size / 20_000) ** 0.5))
-    coarse, motion = labels[::step, ::step], flow[::step, ::step]
-    ids = components(coarse > 0, coarse[:, 1:] == coarse[:, :-1], coarse[1:] == coarse[:-1])
-    regions, firsts, areas = np.unique(ids, return_index=True, return_counts=True)
-    objects: list[dict[str, Any]] = []
-    largest: dict[int, int] = {}
-    for k in np.argsort(-areas):
-        index = int(coarse.flat[firsts[k]])
-        if index == 0 or areas[k] < max(4, largest.setdefault(index, areas[k]) / 10):
-            continue
-        rows, columns = np.nonzero(ids == regions[k])
-        points = np.stack([columns, rows], 1) * step
-        objects.append({
-            "label": names[index],
-            "index": index,
-            "box": [*points.min(0).tolist(), *np.minimum(points.max(0) + step, labels.shape[::-1]).tolist()],
-            "centre": points.mean(0).tolist(),
-            "velocity": np.median(motion[rows, columns], 0).tolist(),
-            "area": int(areas[k]) * step**2,
-        })  # fmt: skip
-    return objects

@@ -1,23 +1,26 @@
 """What is remembered of each frame, and which memories a step replays."""
 
+from collections.abc import Mapping
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from ..checkpoint import Arrays
 from ..frames import Region
-from ..inference.moment import Moment
 from ..inference.observer import Observation
+from ..inference.witness import Frame
 from ..replay.buffer import ReplayBuffer
 from ..replay.crops import make_crop, shows_motion
 from ..replay.scrubbing import scrubbed
-from ..replay.views import make_view
+from ..replay.views import MOVERS, NO_TRACK, make_view, packed
+from ..teaching.lessons import Named
 from ..teaching.teacher import Teacher
-from ..tracking.tracker import Tracker
-from .schedule import CLICKED, CLICKED_AT_FIRST, LABELLED, RECENT_CROPS, RECENT_VIEWS, VIEW_EVERY
+from .schedule import CLICKED, CLICKED_AT_FIRST, LABELLED, RECENT_CROPS, RECENT_VIEWS
 
 _LONGEST_INTERVAL = 1.3  # Usual steps. A frame from further ahead would teach the one-step forecast to blur.
 _ACTIVITY_SPAN = 50  # Crops.
+_ASTIR = 0.2  # Cells per frame. What moves faster and is no track may yet be a thing.
 
 
 class Experience:
@@ -25,28 +28,27 @@ class Experience:
         self._teacher, self._rng = teacher, rng
         self.crops = ReplayBuffer("glimpse", recent=32, lasting=128, turnover=0.01, rng=rng)
         self.views = ReplayBuffer("view", recent=24, lasting=128, turnover=0.03, rng=rng)
-        self.tracker = Tracker(rng)
-        self._names: dict[int, int] = {}  # Only a click names a track. Recognition would store its mistakes as samples.
-        self._offered: tuple[Observation, Moment] | None = None
-        self._frames = self._noted = 0
+        self._offered: tuple[Frame, Named] | None = None
+        self._noted = 0
         self._stand_in = False  # Whether the only crop is of one frame, from which the predictor learns nothing.
         self.activity = 1.0  # The share of recent crops that showed motion.
 
     def __bool__(self) -> bool:
         return bool(self.crops and self.views)
 
-    def offer(self, observation: Observation, moment: Moment) -> None:
+    def offer(self, frame: Frame, named: Named) -> None:
         """A frame to remember. That waits for the next step, where it can run beside inference."""
-        self._offered = observation, moment
+        self._offered = frame, named
 
     def catch_up(self) -> None:
         if self._offered is not None:
-            (observation, moment), self._offered = self._offered, None
+            (frame, named), self._offered = self._offered, None
+            observation = frame.observation
             self._remember_crop(observation)
             if not observation.intervals[1]:
                 self._note_activity(False)
             if observation.intervals[1] or not self.views:
-                self._remember_view(observation, moment)
+                self._remember_view(frame, named)
 
     def _note_activity(self, moving: bool) -> None:
         self._noted += 1
@@ -66,29 +68,30 @@ class Experience:
             self.crops.add(make_crop(*digest.crop, (0, 0)), worth_keeping=False)
             self._stand_in = True
 
-    def _remember_view(self, observation: Observation, moment: Moment) -> None:
-        follows = observation.digest.summary["age"] > 1
-        if not follows:
-            self.tracker.reset()
-        movers, travel = moment.movers(), moment.maps.travel
-        moment.followed = self.tracker.follow(movers, moment.colours(), travel)
-        self._frames += 1
-        if not self.views or (movers and self._frames % VIEW_EVERY == 0):
-            pictures = np.stack([moment.thumbnail, observation.earlier.thumbnail if follows else moment.thumbnail])
+    def _remember_view(self, frame: Frame, named: Named) -> None:
+        observation, moment = frame.observation, frame.moment
+        eventful = any(track.moving and track.id not in named.resting for track in named.tracking.tracks)
+        if not self.views or (observation.key and (eventful or named.clicked)):
+            pictures = np.stack([moment.thumbnail, (observation.earlier if frame.follows else moment).thumbnail])
+            general, maps = observation.general(), observation.digest.maps
             view = make_view(
-                pictures, travel=travel, history=moment.maps.history, size=moment.size, **moment.followed._asdict()
+                pictures,
+                **_followed(frame, named),
+                **maps._asdict(),
+                size=moment.size,
+                general=general and packed(general[0]),
             )
-            self.views.add(view, worth_keeping=bool(movers))
-            self._add_labelled_view(view)
+            if eventful or not self.views:
+                self.views.add(view, worth_keeping=eventful)
+            self._add_labelled_view(view, named.clicked)
 
     def name_track(self, track: int, name: int) -> None:
-        """A click also names its thing in remembered views, and for as long as it is followed."""
-        self._names[track] = name
+        """A click also names its thing in remembered views."""
         labelled_views = self._teacher.labelled_views
         showing = {id(view["pictures"]): view for view in (*self.views, *labelled_views) if track in view["tracks"]}
         labelled_views.discard(lambda view: track in view["tracks"])
         for view in showing.values():
-            self._add_labelled_view(view)
+            self._add_labelled_view(view, {track: name})
 
     def scrub(self, regions: list[Region]) -> None:
         """Crops do not say where they were cut, so they all go. Each later frame brings a new one."""
@@ -96,12 +99,10 @@ class Experience:
         self.crops.discard(lambda _: True)
         self.views.rewrite(partial(scrubbed, regions=regions))
 
-    def forget_names(self) -> None:
-        self._names.clear()
-
-    def _add_labelled_view(self, view: Arrays) -> None:
+    def _add_labelled_view(self, view: Arrays, clicked: Mapping[int, int]) -> None:
+        """Only a click names a track here. Recognition would store its mistakes as samples."""
         pairs = zip(view["tracks"], view["names"], strict=True)
-        names = np.array([self._names.get(track, name) for track, name in pairs], view["names"].dtype)
+        names = np.array([clicked.get(track, name) for track, name in pairs], view["names"].dtype)
         if names.any():
             # A thing that rests for hours must not crowd out its other poses.
             worthy = bool(names[view["moving"]].any()) or not self._teacher.labelled_views.full
@@ -111,8 +112,28 @@ class Experience:
         return self.crops.draw(RECENT_CROPS)
 
     def draw_view(self) -> Arrays:
+        return self._teacher.eyes.completed(self._choose_view())
+
+    def _choose_view(self) -> Arrays:
         teacher, choice = self._teacher, self._rng.random()
         if teacher.clicks and choice < (CLICKED if teacher.labelled_views else CLICKED_AT_FIRST):
             return teacher.draw_sample()
         labelled = teacher.labelled_views and choice < LABELLED
         return (teacher.labelled_views if labelled else self.views).draw(RECENT_VIEWS)
+
+
+def _followed(frame: Frame, named: Named) -> dict[str, Any]:
+    """The tracks as a view holds them. What is known by its look alone is left open, or mistakes would teach themselves."""
+    moment, travel = frame.moment, frame.observation.digest.maps.travel
+    tracks = [track for track in named.tracking.tracks if track.id not in named.resting]
+    tracks = sorted(tracks, key=lambda track: (track.id not in named.clicked, not track.moving, -track.area))[:MOVERS]
+    movers, ids, moving = (
+        np.zeros((MOVERS, *moment.grid), np.float32),
+        np.full(MOVERS, NO_TRACK),
+        np.zeros(MOVERS, bool),
+    )
+    for slot, track in enumerate(tracks):
+        movers[slot], ids[slot], moving[slot] = moment.on_grid(moment.ids == track.id), track.id, track.moving
+    astir = np.abs(travel - np.median(travel[:, ::4, ::4], (1, 2), keepdims=True)).max(0) > _ASTIR
+    doubtful = (moment.on_grid(moment.ids > 0) > 0) | (astir & (named.tracking.camera_speed < 0.5))
+    return {"movers": movers, "tracks": ids, "moving": moving, "known": movers.any(0) | ~doubtful}

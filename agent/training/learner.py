@@ -10,11 +10,10 @@ from torch import Tensor
 from ..models.network import Networks
 from ..replay.augmentation import Augmentation, plan_augmentation
 from ..replay.crops import Crops, clip_of, stack_crops
-from ..replay.views import open_pair, open_views
+from ..replay.views import MOVERS, open_pair, open_views
 from ..runtime.engines import Engine, once
 from ..teaching.teacher import Teacher
 from ..terms import BUILT_IN, TERMS, Term
-from ..tracking.regions import MOVERS
 from ..tuning import Tuning
 from .experience import Experience
 from .flow_levels import LevelState
@@ -102,7 +101,7 @@ class Learner:
         self._engine.call(self._publish)
         self.steps += 1
         if self.steps % REFIT_EVERY == 0:
-            self._teacher.refresh("role")
+            self._teacher.refit_later("role")
 
     def _publish(self, _: Engine) -> tuple[()]:
         self.optimiser.publish()

@@ -14,12 +14,14 @@ from ..losses.labels import label_error
 from ..losses.parts import Kinds, assign_parts
 from ..losses.prediction import prediction_error
 from ..losses.regularity import roughness
+from ..models.general import blended
 from ..models.network import Network
 from ..models.predictor import Pictures, render
+from ..models.readout import label_odds
 from ..ops import in_frame, repeat
 from ..replay.augmentation import Augmentation
 from ..replay.crops import Clip, Crops
-from ..replay.views import Windows
+from ..replay.views import Windows, unpacked
 from ..runtime.engines import Engine
 from ..terms import AFFORDANCE, BUILT_IN, IDENTITY, INERTIA, LABELS, PARTS, ROLES, SEPARATION, TOTAL, A, E, R, Term
 from .flow_levels import LevelState, Losses, run_levels
@@ -90,7 +92,9 @@ def crop_losses(network: Network, crops: Crops) -> Losses:
 def thing_losses(network: Network, view_batch: ViewBatch) -> tuple[Losses, ViewStatistics]:
     windows, prototypes, looks = view_batch
     movers, known = windows.movers / 255, windows.known / 255
-    features = network.appearance((windows.pictures * (windows.light / 255)).clamp(max=1))
+    own = network.appearance((windows.pictures * (windows.light / 255)).clamp(max=1))
+    general = None if windows.general is None else unpacked(windows.general)
+    features = own if general is None else blended(own, network.blend(general))
     groups = group(features, movers, prototypes[0])
     means, things = groups.means.flatten(0, 1), singled_out(groups, movers).flatten()
     kinds = Kinds(*network.meanings.buffers())
@@ -106,11 +110,11 @@ def thing_losses(network: Network, view_batch: ViewBatch) -> tuple[Losses, ViewS
         ROLES: role_implication(meaning.roles, meaning.parts, history, witnessed),
     }
     if len(looks):
-        rows = network.read_out[0][: len(looks)]
-        losses[LABELS] = label_error(rows, looks, features, movers, windows.names, known)
+        odds = label_odds(network.read_out[0][: len(looks)], features, None, general)
+        losses[LABELS] = label_error(odds, looks, movers, windows.names, known)
     if windows.travel is not None:
         # With nothing moving there is nothing to oppose A and E, so such a view teaches the features nothing.
-        (now, before), eventful, measure = features.split(1), movers.amax(), in_frame(windows.travel) * known[:1]
+        (now, before), eventful, measure = own.split(1), movers.amax(), in_frame(windows.travel) * known[:1]
         losses[A] = eventful * _FEATURES_A * conjugation(now, before.detach(), windows.travel, measure)
         losses[E] = eventful * _FEATURES_E * roughness(now)
         steadiness = affordance_conjugation(meaning, windows.travel[_SPARSE] / 2, measure[_SPARSE])

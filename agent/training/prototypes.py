@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from ..catalogue import FEATURES
+from ..replay.views import NO_TRACK
 from ..runtime.downloads import download
-from ..tracking.tracker import NO_TRACK
 
 RIVALS = 24  # Tracks that each mover is told from.
 _REMEMBERED = 200  # Tracks: about as many as the replay buffer shows.

@@ -25,7 +25,6 @@ YOUNG_CANVAS = 96  # Pixels on a side. A young flow's coarse levels learn badly 
 ATTENTION = 100  # Steps after a click in which things always learn, since the user is waiting for the label.
 REFIT_EVERY = 200  # Steps between fits of the labels by role, which replay does not keep current.
 
-VIEW_EVERY = 3  # Frames between remembered views. Consecutive ones say little more than one.
 RECENT_CROPS, RECENT_VIEWS = 0.6, 0.2  # Shares of draws. Motion is learned for now, and things for good.
 CLICKED = 0.12  # The share of views that are clicked frames,
 CLICKED_AT_FIRST = 0.4  # or this share while no later view has a label.
@@ -58,9 +57,10 @@ PARAMETER_GROUPS = {
     "appearance": ParameterGroup(0.8, 0.05, 20, whitens=True),
     "meanings": ParameterGroup(3, 0.02, 20),
     "read_out": ParameterGroup(2, 0, 20),
+    "blend": ParameterGroup(6, 0.02, 20),
 }
 YOUNG_FLOW = ParameterGroup(2.5, 0.03, 100, anneals=True, whitens=True)  # For the groups that anneal.
-THINGS = ("appearance", "meanings", "read_out")
+THINGS = ("appearance", "meanings", "read_out", "blend")
 
 
 class Turn(NamedTuple):

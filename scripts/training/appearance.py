@@ -11,7 +11,7 @@ from ownflow.agent.ops import shrink
 from ownflow.agent.replay.views import Windows, make_view, open_pair
 from ownflow.agent.runtime.trees import tensors_in
 from ownflow.agent.terms import SEPARATION, A, E
-from ownflow.agent.tracking.regions import MOVERS
+from ownflow.agent.replay.views import MOVERS
 from ownflow.agent.training.objective import ViewBatch, thing_losses
 
 from .clips import Studio
@@ -30,6 +30,6 @@ def examples(_: Network, studio: Studio) -> Iterator[list[Tensor]]:
 def loss(network: Network, *batch: Tensor) -> Tensor:
     zeros = network.inertia.gain.new_zeros
     strangers = zeros(2, MOVERS, FEATURES), zeros(1, FEATURES)  # No thing is seen twice.
-    views = (ViewBatch(Windows._make(view), strangers, zeros(0)) for view in zip(*batch, strict=True))
+    views = (ViewBatch(Windows._make([*view, None]), strangers, zeros(0)) for view in zip(*batch, strict=True))
     found = (thing_losses(network, view)[0] for view in views)
     return torch.stack([losses[A] + losses[E] + losses[SEPARATION] for losses in found]).mean()

@@ -1,0 +1,112 @@
+"""Holding on to one clicked thing: its outline is carried by the flow, then corrected by how the thing looks."""
+
+from functools import cache
+
+import cv2
+import numpy as np
+
+from ..inference.moment import lattice
+from ..tracking.boxes import Box, bounds, grown, whole
+from .cues import CROP, GRID, Glance, Look, glance_at, motion_odds, smoothed
+from .eyes import Eyes
+from .windows import cut_out, spread, window_around
+
+# What each cue counts for. The outline that was carried counts for less where the flow does not explain the picture.
+_CARRIED, _VOTE, _REGRESSION, _COLOUR, _MOTION, _BIAS = 2.5, 0.8, 0.3, 0.3, 0.3, 0.2
+_UNEXPLAINED = 25.0  # The difference of colour, in Lab's 8-bit units, at which it counts for half.
+_REACH = 7  # Cells beyond the carried outline to which a correction may add.
+_STILL = 0.012, 22  # A thing rests while under this share of its window differs by over this many grey levels.
+_LEAST = 0.12  # Of its recent area, below which a thing is lost.
+
+_cells = cache(lambda: (lattice(GRID, GRID) + 0.5) / GRID)
+
+
+class Outline:
+    """A mask that can be carried along the flow. It is kept as each cell's share of a window around it."""
+
+    def __init__(self, frame: np.ndarray, mask: np.ndarray) -> None:
+        self.take(frame, mask)
+
+    def take(self, frame: np.ndarray, mask: np.ndarray) -> None:
+        self.mask, self.box = mask, bounds(mask)
+        self.window = window_around(self.box, whole(mask))
+        self.share = cut_out(mask, self.window, GRID)
+        self._picture = self._carried_picture = cut_out(frame, self.window, GRID)
+        self._flow = np.zeros((GRID, GRID, 2), np.float32)
+
+    def rests(self, frame: np.ndarray) -> bool:
+        changed = cv2.absdiff(cut_out(frame, self.window, GRID), self._picture).max(2) > _STILL[1]
+        return np.count_nonzero(changed & grown(self.share > 0.5, 2)) < _STILL[0] * self.share.sum()
+
+    def carry(self, frame: np.ndarray, flow: np.ndarray) -> None:
+        old, limits = self.window, whole(frame)
+        inside = cut_out(flow, old, GRID)[::2, ::2][self.share[::2, ::2] > 0.5]
+        step = np.median(inside, 0).round().astype(int).tolist() if len(inside) else (0, 0)
+        box = self.box.shifted(*step) & limits
+        self.window = window = window_around(box if box.area else self.box, limits)
+        self._flow = cut_out(flow, window, GRID)
+        places = _cells() * np.float32([window.width, window.height]) + np.float32(window[:2]) - self._flow
+        sources = (places - np.float32(old[:2])) * np.float32([GRID / old.width, GRID / old.height]) - 0.5
+        share = cv2.remap(self.share, sources, None, cv2.INTER_LINEAR)
+        self._carried_picture = cv2.remap(
+            self._carried_picture, sources, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
+        )
+        self._picture = cut_out(frame, window, GRID)
+        self._settle((share * 1.3 - 0.15).clip(0, 1))
+
+    def _settle(self, share: np.ndarray) -> None:
+        self.share, self.mask = share, spread(share - 0.5, self.window, self.mask.shape)
+        self.box = bounds(self.mask[self.window.window]).shifted(*self.window[:2])
+
+
+class Follower(Outline):
+    def __init__(self, frame: np.ndarray, mask: np.ndarray, eyes: Eyes) -> None:
+        super().__init__(frame, mask)
+        self._eyes = eyes
+        self.look = Look(self.glance(frame, self.window), self.share)
+        self._area = float(np.count_nonzero(mask))
+        self.drift = 0.0  # How much correcting the outline has needed since it was last given, in whole outlines.
+        self.likeness = 1.0
+
+    def glance(self, frame: np.ndarray, window: Box) -> Glance:
+        return glance_at(cut_out(frame, window, CROP), self._eyes)
+
+    @property
+    def lost(self) -> bool:
+        return np.count_nonzero(self.mask[self.box.window]) < max(_LEAST * self._area, 4)
+
+    def resume(self, frame: np.ndarray, mask: np.ndarray) -> None:
+        self.take(frame, mask)
+        self._area, self.drift, self.likeness = float(np.count_nonzero(mask)), 0.0, 1.0
+
+    def likeness_of(self, frame: np.ndarray, mask: np.ndarray) -> float:
+        window = window_around(bounds(mask), whole(mask))
+        return self.look.likeness(self.glance(frame, window), cut_out(mask, window, GRID))
+
+    def study(self, frame: np.ndarray, mask: np.ndarray) -> None:
+        """Learns from an outline that the click model gave."""
+        window = window_around(bounds(mask), whole(mask))
+        self.look.learn(self.glance(frame, window), cut_out(mask, window, GRID), mended=True)
+
+    def correct(self, frame: np.ndarray) -> None:
+        """After `carry`."""
+        glance, look, carried = self.glance(frame, self.window), self.look, self.share
+        gap = cv2.cvtColor(self._carried_picture, cv2.COLOR_RGB2Lab) - glance.lab
+        trust = 1 / (1 + cv2.blur(np.einsum("ijc,ijc->ij", gap, gap), (3, 3)) / _UNEXPLAINED**2)
+        odds = (
+            _CARRIED * (2 * carried - 1) * trust
+            + _VOTE * look.vote_odds(glance)
+            + _REGRESSION * look.regression_odds(glance)
+            + _COLOUR * look.colour_odds(glance)
+            + _MOTION * motion_odds(self._flow, carried)
+            + _BIAS
+        )
+        distance = cv2.distanceTransform((carried < 0.5).view(np.uint8), cv2.DIST_L2, 3)
+        share = 1 / (1 + np.exp(-smoothed(odds - 2 * np.minimum(distance / _REACH, 3) ** 2, glance.lab) * 1.5))
+        self.drift += float(np.abs(share - carried).sum() / (carried.sum() + 1))
+        self._carried_picture = self._picture
+        self._settle(share)
+        if not self.lost:
+            self.likeness = look.likeness(glance, share)
+            self._area += 0.05 * (np.count_nonzero(self.mask[self.box.window]) - self._area)
+            look.learn(glance, share, mended=False)

@@ -1,0 +1,166 @@
+"""All the clicked things: which is corrected or mended in a step, and how a lost one is found again."""
+
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from functools import partial
+
+import cv2
+import numpy as np
+
+from ..inference.moment import Moment, Trail
+from ..inference.witness import Frame
+from ..tracking.boxes import bounds, whole
+from .asking import Asker
+from .clicks import Click
+from .eyes import Eyes
+from .follower import Follower
+from .mending import Mender
+from .prompting import overlap
+from .windows import window_around
+
+_MOST = 32  # Things at a time, besides those taught as instances.
+_PATIENCE = 60.0  # Seconds for which one of those is looked for.
+_MEND_EVERY = 12  # Frames at least between questions to the click model, for all things together.
+_DRIFT = 0.8  # A follower's, from which it is mended.
+_STRANGE, _FOUND, _LEAD = 0.55, 0.75, 0.04  # Likeness: to give a thing up, to take it again, and over the next best.
+_CANDIDATES = 4
+
+
+@dataclass(eq=False)
+class Thing:
+    click: Click
+    follower: Follower
+    mender: Mender
+    place: np.ndarray  # Its mask when it was last seen for sure.
+    lost: float | None = None  # Seconds since then.
+    waited: int = 0  # Frames since its turn.
+    rivals: set[int] = field(default_factory=set)  # Tracks that were in view beside it, and so are not it.
+
+
+class Following:
+    def __init__(self, eyes: Eyes, asker: Asker, trail: Trail, *, live: bool) -> None:
+        self._eyes, self._asker, self._trail, self._live = eyes, asker, trail, live
+        self.things: dict[int, Thing] = {}  # By id.
+        self._mend: tuple[Thing, Moment, Future[np.ndarray | None]] | None = None
+        self._since_mend = 0
+
+    def seen(self) -> list[Thing]:
+        return [thing for thing in self.things.values() if thing.lost is None]
+
+    def start(
+        self, click: Click, frame: np.ndarray, mask: np.ndarray, now: Moment | None, there: np.ndarray | None
+    ) -> None:
+        """Follows what a mask shows in a frame. `there` is that mask in the newest frame, if it could be carried."""
+        self.things.pop(click.thing, None)
+        thing = self.things[click.thing] = Thing(click, Follower(frame, mask, self._eyes), Mender(frame, mask), mask)
+        if now is None or there is None or not there.any():
+            thing.lost = 0.0
+        elif there is not mask:
+            thing.follower.take(now.frame, there)
+            thing.follower.drift, thing.place = _DRIFT * (1 - overlap(there, mask)) * 4, there
+        for id in [id for id, thing in self.things.items() if thing.click.by != "instance"][:-_MOST]:
+            del self.things[id]
+
+    def keep_to(self, clicks: Sequence[Click]) -> None:
+        """Drops the things whose clicks are gone. One that an earlier click named goes back to that name."""
+        latest = {click.thing: click for click in clicks}
+        self.things = {id: thing for id, thing in self.things.items() if id in latest}
+        for id, thing in self.things.items():
+            thing.click = latest[id]
+        for id, click in latest.items():
+            if click.by == "instance" and id and id not in self.things and click.sample["movers"][0].max() > 127:
+                (width, height), picture = click.size, cv2.merge(list(click.sample["pictures"][0]))
+                within = np.s_[: click.sample["size"][0] or None, : click.sample["size"][1] or None]
+                frame, share = (cv2.resize(x, (width, height))[within] for x in (picture, click.sample["movers"][0]))
+                self.start(click, frame, share > min(127, share.max() - 1), None, None)
+
+    def cut(self) -> None:
+        self._mend = None
+        for thing in self.seen():
+            thing.lost, thing.rivals = 0.0, set()
+
+    def advance(self, frame: Frame) -> None:
+        """Carries every thing that does not rest, and corrects the one that has waited longest."""
+        picture, moving = frame.moment.frame, []
+        for thing in self.seen():
+            if not thing.follower.rests(picture):
+                thing.follower.carry(picture, frame.flow)
+                thing.waited += 1
+                moving.append(thing)
+        if moving:
+            thing = max(moving, key=lambda thing: thing.waited)
+            thing.follower.correct(picture)
+            thing.waited = 0
+        self._since_mend += 1
+        self._ask_for_mend(frame.moment)
+        self._take_mend(frame.moment)
+        for thing in self.seen():
+            if thing.follower.lost or thing.follower.likeness < _STRANGE:
+                thing.lost = 0.0
+            elif thing.follower.likeness > _FOUND:
+                thing.place = thing.follower.mask
+        for id, thing in list(self.things.items()):
+            if thing.lost is not None:
+                thing.lost += frame.seconds
+                if thing.lost > _PATIENCE and thing.click.by != "instance":
+                    del self.things[id]
+
+    def _ask_for_mend(self, moment: Moment) -> None:
+        drifted = [thing for thing in self.seen() if thing.follower.drift > _DRIFT and thing.follower.box.area]
+        if drifted and self._mend is None and self._since_mend >= _MEND_EVERY and not self._asker.trouble:
+            thing = max(drifted, key=lambda thing: thing.follower.drift)
+            window = window_around(thing.follower.box, whole(moment.frame))
+            job = partial(thing.mender.find, frame=moment.frame, window=window)
+            self._mend = thing, moment, self._asker.start(job, wait=not self._live)
+
+    def _take_mend(self, now: Moment) -> None:
+        if self._mend is None or not self._mend[2].done():
+            return
+        (thing, moment, answer), self._mend, self._since_mend = self._mend, None, 0
+        follower, mask = thing.follower, answer.result()
+        follower.drift = 0.0
+        if mask is None or not mask.any() or follower.likeness_of(moment.frame, mask) < _STRANGE:
+            return
+        if (there := self._trail.carry(mask, moment)) is not None and there.any():
+            thing.mender.accept()
+            follower.study(moment.frame, mask)
+            follower.resume(now.frame, there)
+            thing.lost = None
+
+    def note_rivals(self, ids: Iterable[int]) -> None:
+        ids = set(ids)
+        for id, thing in self.things.items():
+            thing.rivals = ids - {id} if thing.lost is None else thing.rivals & ids
+
+    def search(self, moment: Moment, regions: Callable[[Click], list[np.ndarray]]) -> bool:
+        """Looks for the lost thing that has waited longest: where it last was, and in the regions that have its look.
+
+        It stays lost unless one of them is clearly the best. Returns whether it was found.
+        """
+        lost = [thing for thing in self.things.values() if thing.lost is not None]
+        if not lost:
+            return False
+        for thing in lost:
+            thing.waited += 1
+        thing = max(lost, key=lambda thing: thing.waited)
+        thing.waited, instances = 0, moment.instances()
+        place = cv2.resize(thing.place.view(np.uint8), moment.size[::-1], interpolation=cv2.INTER_NEAREST) > 0
+        taken = np.isin(instances, list(thing.rivals))
+        for other in self.seen():
+            taken |= other.follower.mask
+
+        def score(mask: np.ndarray) -> float:
+            free = np.count_nonzero(mask & ~taken) > 0.6 * np.count_nonzero(mask)
+            return thing.follower.likeness_of(moment.frame, mask) if free and bounds(mask).area > 8 else 0
+
+        candidates = [place, *regions(thing.click)[:_CANDIDATES]]
+        scores = np.array([score(mask) for mask in candidates])
+        scores[0] += 2 * _LEAD * (scores[0] > _FOUND + 0.15)
+        best = candidates[int(scores.argmax())]
+        others = [s for s, mask in zip(scores, candidates, strict=True) if not (mask & best).any()]
+        if scores.max() < max(_FOUND, max(others, default=0) + _LEAD):
+            return False
+        thing.follower.resume(moment.frame, best)
+        thing.follower.drift, thing.lost = 0.0 if best is place and scores[0] > 1 else 2 * _DRIFT, None
+        return True
