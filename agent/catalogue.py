@@ -114,8 +114,8 @@ def _declare_built_in() -> None:
         _declare(output("prediction", k), prediction_name(k), "image", 1, 3, "uint8", rgb, f"The forecast of {target}.")
     _declare(lambda fields: fields.surprise(), "surprise", "heat", STRIDE, None, f32, share,
              "How unusual each place is: in speed, direction, place or look, or by the forecast's error.")
-    _declare(lambda fields: fields.named.reading.labels, "labels", "labels", 1, None, "uint8", "index into the label list",
-             "Which taught thing each pixel shows; 0 is background.")
+    _declare(lambda fields: fields.named.reading.labels, "labels", "labels", 1, None, "uint8",
+             "index into the label list", "Which taught thing each pixel shows; 0 is background.")
     _declare(lambda fields: fields.named.tracking.instances, "instances", "instances", 1, None, "int32", "id",
              "The id of the followed thing at each pixel, or 0. No id is used twice in a stream's life.")
     # fmt: on

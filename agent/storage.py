@@ -15,9 +15,8 @@ from .teaching.teacher import Teacher
 from .training.learner import Learner
 from .usual import Usual
 
-_USUAL = (
-    "usual."  # What is usual here goes with the optimiser's state: it changes at every step, and is not for sharing.
-)
+# What is usual here goes with the optimiser's state: it changes at every step, and is not for sharing.
+_USUAL = "usual."
 _LARGEST_WEIGHT = 1e4
 _LARGEST_GRID = 40_000  # Cells: a frame 8 cells high may be this long and thin.
 

@@ -20,7 +20,14 @@ SCRIPTS = "Scripts" if os.name == "nt" else "bin"
 BIN, UV = VENV / SCRIPTS, TOOLS / "uv" / SCRIPTS / "uv"
 PYTHON = BIN / "python"
 
-CONDA_PACKAGES = {"ffmpeg": "ffmpeg", "mediamtx": "mediamtx", "npm": "nodejs>=26"}  # By program.
+CONDA_PACKAGES = {  # By program.
+    "ffmpeg": "ffmpeg",
+    "firefox": "firefox",
+    "mediamtx": "mediamtx",
+    "mosquitto": "mosquitto",
+    "npm": "nodejs>=26",
+}
+DEBIAN_PACKAGES = {"chromium": "chromium", "ffmpeg": "ffmpeg", "firefox": "firefox-esr", "mosquitto": "mosquitto"}
 
 
 def demo(arguments: list[str]) -> int:
@@ -33,11 +40,11 @@ def demo(arguments: list[str]) -> int:
 
 def test(arguments: list[str]) -> int:
     os.chdir(ROOT)
-    os.environ["PATH"] = os.pathsep.join([str(BIN), os.environ["PATH"], str(TOOLS / "bin")])
+    os.environ["PATH"] = os.pathsep.join([str(BIN), os.environ["PATH"], "/usr/sbin", str(TOOLS / "bin")])
     install_packages(f"{ROOT}[test]")
     install_programs()
     link_packages_for_mypy()
-    checks = ["ruff check", "ruff format --check", "mypy", "npm run --silent --prefix web lint"]
+    checks = ["ruff check", "ruff format --check", "mypy", "lint-imports", "npm run --silent --prefix web lint"]
     failed = [check for check in checks if announce(check.split()) != 0]
     if announce(["pytest", *arguments]) != 0:
         failed.append("pytest")
@@ -65,7 +72,7 @@ def install_packages(project: str) -> None:
 
 def install_programs() -> None:
     """Those that are not on PATH: Debian's if we may install them, and otherwise into .tools/."""
-    missing = [program for program in ("chromium", "ffmpeg") if not shutil.which(program)]
+    missing = [package for program, package in DEBIAN_PACKAGES.items() if not shutil.which(program)]
     if missing and os.geteuid() == 0 and is_debian():
         os.environ["DEBIAN_FRONTEND"] = "noninteractive"
         require(["apt-get", "update", "-qq"])

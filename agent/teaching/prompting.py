@@ -111,7 +111,7 @@ def model_outline(ask: Ask, moment: Moment, prompt: Prompt) -> np.ndarray:
 
 
 def _with_what_moves_along(ask: Ask, moment: Moment, prompt: Prompt, mask: np.ndarray) -> np.ndarray:
-    """A rider is one thing with the horse. If the track under the click is much more than the mask, its box is tried."""
+    """A rider is one thing with the horse. If the clicked track is much more than the mask, its box is tried."""
     instances = moment.instances()
     track = (instances == instances[prompt.pixel]) & (instances > 0)
     if np.count_nonzero(track & mask) >= 0.6 * np.count_nonzero(track):

@@ -123,7 +123,7 @@ class Experience:
 
 
 def _followed(frame: Frame, named: Named) -> dict[str, Any]:
-    """The tracks as a view holds them. What is known by its look alone is left open, or mistakes would teach themselves."""
+    """The tracks as a view holds them. What is known by look alone is left open, lest mistakes teach themselves."""
     moment, travel = frame.moment, frame.observation.digest.maps.travel
     tracks = [track for track in named.tracking.tracks if track.id not in named.resting]
     tracks = sorted(tracks, key=lambda track: (track.id not in named.clicked, not track.moving, -track.area))[:MOVERS]
