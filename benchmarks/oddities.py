@@ -57,7 +57,7 @@ class Judged(NamedTuple):
     warm: bool
 
 
-def judge(agent: "Agent", frames: Iterable[np.ndarray], rate: float) -> Iterator[Judged]:
+def judge(agent: Agent, frames: Iterable[np.ndarray], rate: float) -> Iterator[Judged]:
     agent.cut()
     for index, frame in enumerate(frames):
         reasons = [oddity["reason"] for oddity in agent.step(frame, time=index / rate).oddities]
@@ -79,7 +79,7 @@ def false_alarms(judged: Sequence[Judged], rate: float) -> dict[str, float]:
     }
 
 
-def ped2(agent: "Agent", folder: Path, alarms: Table) -> None:
+def ped2(agent: Agent, folder: Path, alarms: Table) -> None:
     usual = [each for path in find(folder / "usual", "*.mp4") for each in judge(agent, read_video(path), _PED2_RATE)]
     alarms.add("ped2's usual clips", false_alarms(usual, _PED2_RATE))
     labels = json.loads((folder / "labels.json").read_text())

@@ -23,7 +23,8 @@ REASONS = (
 _LONGEST_FRAME = 0.2  # Seconds. A slow camera's frames teach no more than this each.
 _RIM, _INVOLVED = 0.6, 0.5  # The levels down to which a cell, and a cue, is part of an oddity. The alarm is at 1.
 _BELOW_ALARM = 0.99
-_SURE = 0.05  # Level × seconds past the alarm: a blatant oddity is reported at once, and a slight one must last.
+_CLEAR = 0.125  # The level past the alarm from which an oddity's time counts in full.
+_SURE = 0.39  # Seconds for which it must last. A gesture or a fault in the flow is over sooner.
 
 
 def _combined(levels: np.ndarray) -> np.ndarray:
@@ -126,12 +127,13 @@ class Usual:
 
             cues *= ~signatures.explains(memory.habits.formed(), signature).any(0)
             peak = float(_combined(cues).max())
-            trail = self._trails.follow(signature, max(peak - 1, 0) * min(sample.seconds, _LONGEST_FRAME))
+            clarity = min(max(peak - 1, 0) / _CLEAR, 1)
+            trail = self._trails.follow(signature, clarity * min(sample.seconds, _LONGEST_FRAME))
             if learn and peak >= 1:
                 memory.spell.odd = True
                 memory.habits.meet(signature, _chief(cues))
             cues *= ~signatures.explains(self._accepted, signature).any(0)
-            level[region] = np.minimum(_combined(cues), np.inf if trail.excess >= _SURE else _BELOW_ALARM)
+            level[region] = np.minimum(_combined(cues), np.inf if trail.seconds >= _SURE else _BELOW_ALARM)
             if (peak := float(level[region].max())) >= 1:
                 oddities.append(
                     {

@@ -46,7 +46,7 @@ class Memory:
             "speed": Calibration(1.5, 1.2, 0.5),
             "direction": Calibration(0.5, 1.2, 0.3),
             "place": Calibration(0.5, 1.2, 0.3),
-            "forecast": Calibration(1, 1.5, 1),
+            "forecast": Calibration(1, 1.5, 0),
         }
         for kind in WIDTHS:
             self._new_looks(kind)
