@@ -28,7 +28,7 @@ def review(tab, server, paused):
 
 
 def name_zone(viewer, name):
-    viewer.page.get_by_label("Name", exact=True).fill(name)
+    viewer.page.get_by_role("textbox", name="Name").fill(name)
     viewer.page.keyboard.press("Enter")
     expect(viewer.page.locator("dialog")).to_have_count(0)
 

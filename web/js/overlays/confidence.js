@@ -11,7 +11,6 @@ export const confidence = {
   hint: "Where the motion is a guess",
   swatch: `radial-gradient(circle at 62% 50%, ${HEAT[0]} 30%, #0000 33%),
     radial-gradient(circle at 44% 50%, ${HEAT[7]} 28%, ${HEAT[3]} 40%, ${HEAT[0]} 55%)`,
-  offered: (catalogue) => "confidence" in catalogue,
   options: [],
   keys: () => ["confidence"],
   sentence: () =>
