@@ -17,6 +17,15 @@ from tests.rigs.footage import street
 from tests.rigs.scripted import crossing, detection, scenery
 from tests.rigs.server import serve
 
+PLUGIN = """
+from ownflow.agent import add_field
+
+@add_field("redness", "heat")
+def redness(fields):
+    "How red each pixel is."
+    return fields["frame"][..., 0].astype("float32") / 255
+"""
+
 
 def store_events(folder, clip):
     """52 past events of a camera called "porch". The newest two have pictures."""
@@ -38,7 +47,8 @@ def server(tmp_path_factory):
     folder = tmp_path_factory.mktemp("viewer")
     footage = street(folder)
     store_events(folder / "state" / "events", footage.with_name("lap.mp4"))
-    with serve(folder, f"street={footage}", **settings) as server:
+    (folder / "plugin.py").write_text(PLUGIN)
+    with serve(folder, f"street={footage}", "--plugin", folder / "plugin.py", **settings) as server:
         server.wait_running("street")
         yield server
 

@@ -65,6 +65,8 @@ def test_an_area_is_clicked_out_renamed_and_removed(view, paused, zones):
     size, corners = paused["size"], [(10, 30), (50, 30), (30, 60)]
 
     viewer.button("Draw an area").click()
+    viewer.drag(viewer.spot(10, 30, size), viewer.spot(50, 30, size))
+    expect(viewer.page.locator(".toast")).to_contain_text("too thin")
     for corner in [*corners, corners[0]]:
         viewer.drag(viewer.spot(*corner, size))
     name_zone(viewer, "step")

@@ -21,6 +21,7 @@ OVERLAYS = {
     "Prediction": "prediction",
     "Surprise": "surprise",
     "Taught things": "things",
+    "Added fields": "added",
     "Video": "video",
 }
 
@@ -43,7 +44,7 @@ def enlarged(field, size):
 
 
 def heat_over(frame, field):
-    shares = enlarged(field, frame.shape[1::-1]).max(-1)
+    shares = enlarged(field.astype(np.float32), frame.shape[1::-1]).max(-1)
     rise = ((shares - 0.03) / 0.42).clip(0, 1)[..., None]
     cover = rise**2 * (3 - 2 * rise)
     return cover * colourise(CATALOGUE["surprise"], shares) + (1 - cover) * grey(frame)
@@ -156,6 +157,7 @@ def test_heat_maps_show_the_field_of_the_frame_under_them(any_view, server, paus
         ("Affordance", None, fields["affordance"]),
         ("Surprise", None, fields["surprise"]),
         ("Confidence", None, 1 - fields["confidence"]),
+        ("Added fields", None, fields["frame"][..., 0] / 255),
         ("Roles", ("Role", "3"), fields["roles"][..., 3]),
         ("Parts", ("Part", "0"), fields["parts"][..., 0]),
     ]
@@ -241,7 +243,7 @@ def test_hovering_reads_the_pixel_and_shows_what_looks_alike(any_view, server, p
 def test_the_grid_shows_every_field_of_one_frame(any_view, paused):
     viewer = any_view(view="grid")
     titles = viewer.wait(lambda: viewer.texts("#grid .tile b"), "the tiles")
-    assert len(titles) == len(CATALOGUE) + 1  # Look-alikes is a second view of the features.
+    assert len(titles) == len(CATALOGUE) + 2  # Look-alikes, and the plugin's field.
 
     for title in titles:
         canvas = f'.tile[aria-label="{title}"] canvas'

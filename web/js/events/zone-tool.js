@@ -1,6 +1,8 @@
 /** Draws the lines and areas with their counts, and lets the user add one. Zones are in fractions of the frame. */
 
 import { Tool } from "../state.js";
+import { complain } from "../ui/dialogs.js";
+import { isThin, tooThin } from "../ui/pointing.js";
 import { askAboutZone, isLine } from "./zones.js";
 
 const COLOUR = "#ffd54a";
@@ -49,7 +51,9 @@ export class ZoneTool {
   finish(from, to) {
     this.#dragged = null;
     // Once corners are being clicked, a drag is only a click that slipped.
-    if (this.#store.state.sketch.points.length) this.pick(to);
+    const { shape, points } = this.#store.state.sketch;
+    if (points.length) this.pick(to);
+    else if (shape === "area" && isThin(from, to)) complain(tooThin("area"));
     else askAboutZone(this.#store, { points: this.#between(from, to) });
   }
 

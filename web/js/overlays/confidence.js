@@ -14,7 +14,7 @@ export const confidence = {
   options: [],
   keys: () => ["confidence"],
   sentence: () =>
-    "Places glow where Motion cannot be trusted: they have just come into view, or nothing there matches.",
+    "Places glow where Motion cannot be trusted: they are too plain to match, or have just come into view.",
   paint: ({ easel, inputs: [field], strength }) => easel.shade(glow(field, field.plane(0), 1, 0), strength),
   legend: () => ({ ramp: HEAT, ends: ["1: sure", "0: a guess"] }),
   read: ({ inputs: [field], point }) => [["Confidence", fixed(field.at(point)[0])]],

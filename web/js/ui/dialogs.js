@@ -10,6 +10,8 @@ export function toast(message, kind = "note") {
   if ([...toasts.children].some((shown) => shown.textContent === message)) return;
   const node = el(`p.toast.${kind}`, {}, message);
   toasts.append(node);
+  toasts.hidePopover(); // Shown anew, it lies above any dialog.
+  toasts.showPopover();
   setTimeout(() => node.remove(), TOAST_MS);
 }
 

@@ -3,7 +3,13 @@
 import { cameByTab } from "./focus.js";
 
 const LEAST_DRAG = { mouse: 5, touch: 20, pen: 10 }; // CSS pixels. By then a finger that scrolls has been cancelled.
+const LEAST_SIDE = 2; // Frame pixels
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+
+/** Whether a rectangle with these corners has too little inside to be meant. */
+export const isThin = (from, to) => Math.min(Math.abs(from.x - to.x), Math.abs(from.y - to.y)) < LEAST_SIDE;
+
+export const tooThin = (shape) => `That ${shape} is too thin. Drag from one corner to the other.`;
 
 /** Calls `hover(point or null)`, `pick(point)`, and `drag(from, to)` until `drop(from, to)`. */
 export function followPointing(easel, { hover, pick, drag, drop }) {

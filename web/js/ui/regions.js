@@ -2,6 +2,7 @@
 
 import { statusOf, Tool } from "../state.js";
 import { attempt, complain } from "./dialogs.js";
+import { isThin, tooThin } from "./pointing.js";
 
 const HATCH = 9; // CSS pixels
 
@@ -39,8 +40,8 @@ export class RegionTool {
 
   finish(from, to) {
     this.#corner = null;
-    if (Math.min(Math.abs(from.x - to.x), Math.abs(from.y - to.y)) < 1) {
-      complain("That region is too thin. Drag from one corner to the other.");
+    if (isThin(from, to)) {
+      complain(tooThin("region"));
       return;
     }
     const ignore = [...this.#regions(), this.#between(from, to)];

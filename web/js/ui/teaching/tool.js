@@ -3,11 +3,11 @@
 import { spotlight } from "../../draw/outlines.js";
 import { mayControl, statusOf } from "../../state.js";
 import { closing, complain } from "../dialogs.js";
+import { isThin, tooThin } from "../pointing.js";
 import { showValues } from "../values.js";
 import { teachDialog } from "./dialog.js";
 import { Draft } from "./draft.js";
 
-const LEAST_BOX = 2; // Frame pixels
 const [ADDED, REMOVED] = ["#45d6a3", "#ff8088"];
 
 const pixelOf = ({ x, y }) => ({ x: Math.floor(x), y: Math.floor(y) });
@@ -45,9 +45,8 @@ export class TeachTool {
     if (!this.#corner) return;
     this.#corner = null;
     const box = boxOf(from, to).map(Math.round);
-    const [x0, y0, x1, y1] = box;
     const click = { x: undefined, y: undefined, box, points: undefined };
-    if (Math.min(x1 - x0, y1 - y0) < LEAST_BOX) complain("That box is too thin. Drag from one corner to the other.");
+    if (isThin(from, to)) complain(tooThin("box"));
     else if (this.draft) this.#mend(() => this.draft.change(click));
     else this.#begin(click);
     this.#repaint();
