@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from .boxes import grown
 from .registration import Registration
 
 _MEMORY = 10.0  # Seconds.
@@ -11,8 +12,12 @@ _CONTRAST = 0.05  # And this share of the contrast nearby, since an edge never s
 _SHADE = 0.03  # And this share of the brightness.
 _SETTLED = 0.5  # Seconds after which an odd colour that no thing accounts for is the background's.
 _CELL = 8  # Pixels on a side of the cells in which the light is measured.
+_LOOK = 0.13  # Seconds of watching that count as one look.
+WARM = 12  # Looks after which the picture changes slowly.
 UNIT = 8  # The `oddness` of a colour that lies one usual deviation away.
 ODD = 4 * UNIT  # That at which a colour is as likely a thing's as the background's.
+_HUE_KEPT = 20  # The most oddness of chroma that a shadow causes.
+_SHADED = 18  # The most that a shadow's luma counts for.
 
 
 class Background:
@@ -27,12 +32,13 @@ class Background:
         self.speed = np.zeros(shape, np.float32)
         self.looks = 1
         self._publish()
+        self._weigh()
 
     def relit(self, frame: np.ndarray, clear: np.ndarray) -> np.ndarray:
         """An RGB frame under the background's light, which is measured where the view is `clear`."""
         cells = self._cells.shape[1::-1]
         ratio = cv2.divide(self._cells, _coarse(frame, cells), scale=64)
-        usable = cv2.resize((clear & self.known).view(np.uint8), cells, interpolation=cv2.INTER_NEAREST).view(bool)
+        usable = cv2.resize((~grown(~(clear & self.known), 2)).view(np.uint8), cells).view(bool)
         if np.count_nonzero(usable) > 16:
             if not usable.all():
                 weight = usable.astype(np.float32)
@@ -43,7 +49,7 @@ class Background:
             ratio = cv2.medianBlur(cv2.medianBlur(ratio, 5), 5)
             if np.count_nonzero(cv2.absdiff(ratio, (64, 64, 64)) > 1) > ratio.size // 50:
                 frame = cv2.multiply(frame, cv2.resize(ratio, frame.shape[1::-1]), scale=1 / 64)
-        return cv2.cvtColor(frame, cv2.COLOR_RGB2YCrCb)
+        return frame
 
     def oddness(self, picture: np.ndarray, usual: np.ndarray) -> np.ndarray:
         """uint8: how far each colour lies from the one in `usual`, against what it varies by at that place."""
@@ -52,29 +58,35 @@ class Background:
         # A soft shadow darkens the background a little, smoothly, and leaves its hue.
         darker = cv2.subtract(cv2.extractChannel(usual, 0), cv2.extractChannel(picture, 0))
         edges = cv2.morphologyEx(darker, cv2.MORPH_GRADIENT, _SQUARE)
-        shaded = (darker > 0) & (darker < self._deepest) & (edges < self._roughest) & (chroma < 2.5 * UNIT)
-        cv2.copyTo(cv2.min(luma, 2.3 * UNIT), shaded.view(np.uint8), luma)
-        return cv2.addWeighted(cv2.max(luma, chroma), 1, cv2.min(luma, chroma), 0.4, 0)
+        shaded = (darker > 0) & (darker < self._deepest) & (edges < self._roughest) & (chroma < _HUE_KEPT)
+        luma = np.minimum(luma, ~shaded * np.uint8(255) | np.uint8(_SHADED))
+        return cv2.addWeighted(np.maximum(luma, chroma), 1, np.minimum(luma, chroma), 0.4, 0)
 
     def forget(self, where: np.ndarray) -> None:
-        self._count[where] = 0
+        self._count *= ~where
         self.known = self.known & ~where
 
     def learn(self, picture: np.ndarray, speed: np.ndarray, odd: np.ndarray, clear: np.ndarray, seconds: float) -> None:
         """Only where the view is `clear` of things."""
         self.looks += 1
-        slowest = min(seconds / _MEMORY, 0.05)
+        slowest, weight = min(seconds / _MEMORY, 0.1), np.float32(min(max(seconds / _LOOK, 1), 4))
         self._odd_for = (self._odd_for + np.float32(seconds)) * (odd & clear)
-        self._count[self._odd_for > np.minimum(self._count * 0.04, _SETTLED)] = 0
-        self._count += clear
-        rate = max(1 / self.looks, slowest)
-        miss = cv2.min(cv2.absdiff(picture, self.picture), self._most)
-        cv2.accumulateWeighted(miss, self._deviation, max(rate, 1 / 40), (clear & self.known).view(np.uint8))
-        factor = 1.1 + 6 / (self.looks + 8)  # Steps towards the median, which passers-by leave alone.
-        self.speed = np.where(clear, speed.clip(self.speed / factor, self.speed * factor + 0.003), self.speed)
-        rates = np.maximum(1 / np.maximum(self._count, 1), np.float32(slowest)) * clear
-        self._mean += cv2.merge([rates] * 3) * (picture - self._mean)
+        self._count *= self._odd_for <= np.minimum(self._count * np.float32(0.04), np.float32(_SETTLED) + seconds)
+        self._count += weight * clear
+        if thorough := self.looks < WARM or self.looks % 2 == 0:
+            miss = np.minimum(cv2.absdiff(picture, self.picture), self._spread)
+            cv2.accumulateWeighted(
+                miss, self._deviation, max(1 / self.looks, 1 / 25), (clear & self.known).view(np.uint8)
+            )
+            factor = 1.2 + 6 / (self.looks + 8)  # Steps towards the median, which passers-by leave alone.
+            stepped = cv2.min(cv2.max(speed, self.speed / factor), self.speed * factor + 0.004)
+            cv2.copyTo(stepped, clear.view(np.uint8), self.speed)
+        rates = np.maximum(weight / np.maximum(self._count, weight), np.float32(slowest)) * clear
+        change = cv2.subtract(picture, self._mean, dtype=cv2.CV_32F)
+        cv2.accumulateProduct(change, cv2.cvtColor(rates, cv2.COLOR_GRAY2RGB), self._mean)
         self._publish()
+        if thorough:
+            self._weigh()
 
     def move(self, registration: Registration) -> None:
         """Takes on the frame's coordinates."""
@@ -84,6 +96,7 @@ class Background:
         self.speed = registration.to_frame(self.speed)
         self._odd_for = np.zeros_like(self._odd_for)
         self._publish()
+        self._weigh()
 
     def _publish(self) -> None:
         self.picture, self.known = cv2.convertScaleAbs(self._mean), self._count > 0
@@ -91,26 +104,34 @@ class Background:
         self.luma = cv2.extractChannel(self.picture, 0)
         height, width = self.luma.shape
         self._cells = _coarse(cv2.cvtColor(self.picture, cv2.COLOR_YCrCb2RGB), (width // _CELL, height // _CELL))
+
+    def _weigh(self) -> None:
+        """Settles how far a colour may stray at each place, and how fast things there may move."""
         contrast = cv2.morphologyEx(self.luma, cv2.MORPH_GRADIENT, _SQUARE)
         self._deepest = cv2.convertScaleAbs(self.luma, alpha=0.42)
         self._roughest = cv2.addWeighted(self.luma, 0.08, contrast, 0.4, 4)
         # In quarters of a grey level.
         luma = cv2.addWeighted(contrast, 4 * _CONTRAST, self.luma, 4 * _SHADE, 4 * _FLOOR[0])
         chroma = cv2.convertScaleAbs(contrast, alpha=_CONTRAST, beta=4 * _FLOOR[1])
-        spread = cv2.max(
-            cv2.blur(cv2.convertScaleAbs(self._deviation, alpha=5), (3, 3)), cv2.merge([luma, chroma, chroma])
-        )
-        self._most = spread
-        self._weight = cv2.LUT(spread, _INVERSE)
-        self.limit = cv2.scaleAdd(self.speed, 3, np.full_like(self.speed, 0.12))
+        deviation = cv2.convertScaleAbs(self._deviation, alpha=5)
+        deviation = cv2.max(cv2.GaussianBlur(deviation, (3, 3), 0), _nearby(deviation, 0.8))
+        self._spread = cv2.max(deviation, cv2.merge([luma, chroma, chroma]))
+        self._weight = cv2.LUT(self._spread, _INVERSE)
+        self.usual = cv2.max(self.speed, _nearby(self.speed, 1))
 
 
 _SQUARE = np.ones((3, 3), np.uint8)
 _INVERSE = np.rint(4 * 32 * UNIT / np.arange(256).clip(5)).astype(np.uint8)
 
 
+def _nearby(picture: np.ndarray, share: float) -> np.ndarray:
+    """A share of the mean over some 15 pixels each way."""
+    small = cv2.blur(cv2.resize(picture, None, fx=0.25, fy=0.25), (4, 4))
+    return cv2.resize(cv2.addWeighted(small, share, small, 0, 0), picture.shape[1::-1])
+
+
 def _coarse(frame: np.ndarray, cells: tuple[int, ...]) -> np.ndarray:
     """Lifted a little, so that ratios stay tame in the dark."""
-    for factor in (4, 2, 1):
+    for factor in (2, 1):
         frame = cv2.resize(frame, (cells[0] * factor, cells[1] * factor))
     return cv2.add(frame, (4, 4, 4))

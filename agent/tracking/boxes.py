@@ -1,6 +1,6 @@
 """Rectangles of whole pixels, and the windows that they cut from pictures."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import cv2
@@ -56,6 +56,17 @@ class Box(NamedTuple):
 
     def meets(self, other: "Box") -> bool:
         return self.x0 < other.x1 and other.x0 < self.x1 and self.y0 < other.y1 and other.y0 < self.y1
+
+    def holds(self, other: "Box") -> bool:
+        return self.x0 <= other.x0 and other.x1 <= self.x1 and self.y0 <= other.y0 and other.y1 <= self.y1
+
+
+def meetings(boxes: Sequence[Box]) -> list[list[int]]:
+    """For each box, the indices of the others that it meets."""
+    x0, y0, x1, y1 = np.reshape(boxes, (-1, 4)).T
+    before = (x0[:, None] < x1) & (y0[:, None] < y1)
+    np.fill_diagonal(before, False)
+    return [row.nonzero()[0].tolist() for row in before & before.T]
 
 
 def whole(picture: np.ndarray) -> Box:

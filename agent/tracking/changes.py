@@ -11,8 +11,8 @@ from .background import ODD, Background
 from .boxes import Box, grown, pieces, reframed, whole
 from .registration import Registration
 
-_INTERVAL = 0.25  # Seconds between looks.
-_STEADY = 1.4  # Seconds for which a colour must last to count.
+_INTERVAL = 0.7  # Seconds between looks.
+_STEADY = 1.3  # Seconds for which a colour must last to count.
 _ABSORBED = 600.0  # Seconds after which a change is part of the scene.
 _LEAST = 24  # Pixels.
 _SQUARE = np.ones((3, 3), np.uint8)

@@ -1,7 +1,6 @@
 """Deciding what is one thing: splitting a layer that holds two, joining two that are one, and knowing one again."""
 
 from collections.abc import Sequence
-from itertools import combinations
 
 import cv2
 import numpy as np
@@ -9,9 +8,10 @@ from scipy.optimize import linear_sum_assignment
 
 from .boxes import Box, bounds, grown, pieces, reframed
 from .evidence import LEAST, Evidence
-from .layer import Layer
+from .layer import Layer, foreign
 
 _UPRIGHT = 1.7  # Height over width.
+_PATIENCE = 2  # Looks in a row at which a thing must seem to be two.
 
 
 def split(layer: Layer, evidence: Evidence) -> Layer | None:
@@ -19,126 +19,202 @@ def split(layer: Layer, evidence: Evidence) -> Layer | None:
     if layer.held or layer.area < 3 * LEAST:
         return None
     part = _side_by_side(layer)
-    if part is None:
-        part = _detached(layer, evidence)
+    if part is None and not (layer.mature and layer.area < 0.8 * layer.mass):  # Or something in front cuts it in two.
+        part = _beyond_a_neck(layer)
     layer.divided = 0 if part is None else layer.divided + 1
-    if part is None or (layer.id and layer.divided < 3):
+    if part is None or (layer.id and layer.divided < _PATIENCE):
         return None
-    if 2 * np.count_nonzero(part & layer.mask) > layer.area:
+    shape = layer.drawn()[..., 3] * layer.mask
+    if 2 * shape[part].sum() > shape.sum():
         part = ~part
-    mask = layer.mask & part
-    if not mask.any():
+    taken, kept = layer.mask & part, layer.mask & ~part
+    if min(np.count_nonzero(taken), np.count_nonzero(kept)) < LEAST:
         return None
-    other = Layer(layer.box, mask, evidence)
-    other.outline = other.extent = bounds(mask, layer.box)
-    other.risen = layer.risen
-    layer.template[part], layer.mask, layer.divided = 0, layer.mask & ~part, 0
-    layer.area, layer.outline = layer.area - other.area, bounds(layer.mask, layer.box)
-    layer.measure()
+    other = Layer(layer.box, taken, evidence)
+    other.score, other.errors = layer.score, layer.errors
+    other.proven = (
+        bool(layer.id) and other.area > 0.2 * layer.area and evidence.moving[layer.box.window][taken].mean() > 0.5
+    )
+    other.siblings.add(layer)
+    layer.siblings.add(other)
+    layer.mask, layer.divided = kept, 0
+    layer.restart(evidence)
     return other
 
 
+def shed(layer: Layer, evidence: Evidence) -> None:
+    """Drops the pieces that lie apart from the largest. They may start layers of their own."""
+    if layer.held or not layer.area or layer.area > 0.45 * layer.outline.area:
+        return
+    bridged = layer.mask | (layer.drawn()[..., 3] > 0.5) if layer.mature else layer.mask
+    parts = sorted(
+        pieces(grown(bridged, 1 + int(layer.size / 15)), 1),
+        key=lambda part: -np.count_nonzero(part[1] & layer.mask[part[0].window]),
+    )
+    before = np.count_nonzero(layer.mask)
+    for box, piece in parts[1:]:
+        if not _stacked(parts[0][0], np.count_nonzero(parts[0][1]), box, np.count_nonzero(piece)):
+            layer.mask[box.window] &= ~piece
+    if np.count_nonzero(layer.mask) < 0.85 * before:
+        layer.restart(evidence)
+
+
 def _side_by_side(layer: Layer) -> np.ndarray | None:
-    """One side of a valley between two upright figures."""
+    """One side of a valley between two upright figures. Legs and shadows are left out of it."""
     outline = layer.outline
-    if outline.width < 0.4 * outline.height or outline.width < 8:
+    if not 0.42 * outline.height < outline.width < 3 * outline.height or outline.width < 8:
         return None
     mask = layer.mask[outline.within(layer.box)]
-    columns = mask.sum(0)
+    upper = mask[: int(0.6 * outline.height)]
+    columns = upper.sum(0)
     peaks = np.minimum(np.maximum.accumulate(columns), np.maximum.accumulate(columns[::-1])[::-1])
     at = int((peaks - columns).argmax())
-    if columns[at] > 0.55 * peaks[at] or peaks[at] < 0.5 * outline.height:
+    if columns[at] > 0.65 * peaks[at] or peaks[at] < 0.55 * len(upper):
         return None
-    for side in (columns[:at], columns[at:]):
-        if side.sum() < 0.15 * layer.area or side.max() ** 2 < 0.0 + _UPRIGHT * side.sum():
+    heights = mask.sum(0)
+    for side in (heights[:at], heights[at:]):
+        if side.sum() < 0.2 * layer.area or not _UPRIGHT < side.max() ** 2 / side.sum() < 9:
             return None
-    if min(columns[:at].sum() / columns[:at].max(), columns[at:].sum() / columns[at:].max()) < 0.1 * peaks[at]:
-        return None
     part = np.zeros_like(layer.mask)
     part[:, : outline.x0 - layer.box.x0 + at] = True
     return part
 
 
-def _detached(layer: Layer, evidence: Evidence) -> np.ndarray | None:
-    """The surroundings of a piece that lies away from the rest."""
-    parts = list(pieces(grown(layer.mask, 1 + int(layer.size / 30)), int(max(2 * LEAST, 0.04 * layer.area)), layer.box))
-    if len(parts) < 2:
+def _beyond_a_neck(layer: Layer) -> np.ndarray | None:
+    """The surroundings of a thick part that is joined to the rest thinly, or not at all."""
+    if layer.area > 0.7 * layer.outline.area:
         return None
-    parts.sort(key=lambda part: -np.count_nonzero(part[1]))
-    for box, piece in parts[1:]:
-        if not _stacked(parts[0][0], box):
-            return reframed(piece, box, layer.box)
-    return None
-
-
-def _stacked(a: Box, b: Box) -> bool:
-    """Whether two boxes could be the upper and lower parts of one upright figure."""
-    shared, union = a & b, a | b
-    near = shared.width > 0.4 * min(a.width, b.width) and shared.height > -0.3 * union.height
-    return (
-        near and 1.5 * union.width < union.height < 4.5 * union.width and shared.height < 0.7 * min(a.height, b.height)
+    filled = np.zeros(layer.mask.shape, np.uint8)
+    contours, _ = cv2.findContours(layer.mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    depth = cv2.distanceTransform(cv2.drawContours(filled, contours, -1, 1, cv2.FILLED), cv2.DIST_L2, 3)
+    deepest = float(depth.max())
+    cores = [(float(depth[box.window][piece].max()), box, piece) for box, piece in pieces(depth > 0.35 * deepest, 2)]
+    cores = sorted((core for core in cores if core[0] > max(0.55 * deepest, 2)), key=lambda core: -core[0])
+    if len(cores) < 2:
+        return None
+    window = Box(0, 0, layer.box.width, layer.box.height)
+    first, second = (
+        cv2.distanceTransform((~reframed(piece, box, window)).view(np.uint8), cv2.DIST_L2, 3)
+        for _, box, piece in cores[:2]
     )
+    part = second < first
+    a, b, area = bounds(layer.mask & part), bounds(layer.mask & ~part), np.count_nonzero(layer.mask & part)
+    if not 0.12 < area / layer.area < 0.88 or _stacked(a, area, b, layer.area - area):
+        return None
+    return part
 
 
-def join(layers: Sequence[Layer]) -> set[Layer]:
+def _upright(box: Box) -> bool:
+    return box.height > _UPRIGHT * box.width
+
+
+def is_second_figure(piece: Box, figure: Box) -> bool:
+    return _upright(piece) and _upright(figure) and piece.height > 0.55 * figure.height
+
+
+def _stacked(a: Box, a_area: float, b: Box, b_area: float) -> bool:
+    """Whether two pieces could be the upper and lower parts of one upright figure."""
+    (upper, above), (lower, below) = sorted(((a, a_area), (b, b_area)), key=lambda piece: piece[0].y1)
+    if below > 0.55 * lower.area and lower.width > 0.8 * lower.height and below > 0.3 * above:
+        return False  # Legs are slim, or have a gap between them.
+    shared, union = upper & lower, upper | lower
+    in_line = shared.width > 0.4 * min(a.width, b.width)
+    end_to_end = -0.25 * union.height < shared.height < 0.7 * min(a.height, b.height)
+    halves = max(a.height, b.height) < 2.3 * union.width and not (_upright(a) and _upright(b))
+    return in_line and end_to_end and halves and 1.5 * union.width < union.height < 4.5 * union.width
+
+
+def join(layers: Sequence[Layer], evidence: Evidence) -> set[Layer]:
     """Moves fragments into the layers that they belong to, and returns them."""
     gone: set[Layer] = set()
-    for first, second in combinations([layer for layer in layers if layer.area], 2):
-        if not first.box.grown(2).meets(second.box) or first in gone or second in gone:
+    known = [layer for layer in layers if layer.id and layer.mature and layer.area]
+    for layer in known:
+        if not layer.rivals:
+            layer.strangers.update(known)
+            for other in known:
+                other.strangers.add(layer)
+    for main in sorted(layers, key=_rank, reverse=True):
+        if main in gone or main.held or not main.area:
             continue
-        main, part = sorted((first, second), key=lambda layer: (layer.held, layer.id > 0, layer.mass), reverse=True)
-        if not main.held and _one_thing(main, part):
-            main.add(part.box, part.mask)
-            main.template[part.box.within(main.box)] += (
-                part.template * (1 - main.shape[part.box.within(main.box)])[..., None]
-            )
-            main.area, main.outline = main.area + part.area, main.outline | part.outline
-            main.measure()
-            gone.add(part)
+        for part in layers:
+            if (
+                part is main
+                or part in gone
+                or not part.area
+                or not main.box.meets(part.box)
+                or _rank(part) > _rank(main)
+            ):
+                continue
+            if _one_thing(main, part):
+                if part.id and part.age > main.age:
+                    main.inherit(part)
+                main.add(part.box, part.mask)
+                if not main.mature or part.id:
+                    main.restart(evidence)
+                gone.add(part)
     return gone
+
+
+def redundant(layer: Layer) -> bool:
+    """Whether it lives on pixels that older things miss."""
+    elders = [
+        other
+        for other in layer.rivals
+        if other.id
+        and other.mature
+        and other.age > 3 * layer.age
+        and other.area < 0.8 * other.mass
+        and other not in layer.strangers
+        and abs(other.step - layer.step) < 0.7 + 0.5 * abs(layer.step)
+    ]
+    if not elders or not layer.area or layer.held:
+        return False
+    covered = np.any([reframed(other.drawn()[..., 3] > 0.4, other.box, layer.box) for other in elders], 0)
+    return np.count_nonzero(covered & layer.mask) > 0.6 * layer.area
+
+
+def _rank(layer: Layer) -> tuple[bool, bool, float]:
+    return layer.held, layer.id > 0, layer.mass
 
 
 def _one_thing(main: Layer, part: Layer) -> bool:
     a, b = main.extent, part.extent
     small, large = sorted((main.mass, part.mass))
-    offset = b.centre - a.centre
-    if part not in main.offsets:
-        strangers = min(main.frames, part.frames) > 8 or (part.risen and not main.risen and small > 0.25 * large)
-        main.offsets[part], part.offsets[main] = (None, None) if strangers else (offset, -offset)
-    first = main.offsets[part]
-    if first is None or (part.id and abs(offset - first) > 0.7 * large**0.5):
-        main.offsets[part] = part.offsets[main] = None
+    if part in main.strangers:
         return False
     shared = a & b
-    alike = abs(main.velocity - part.velocity) < 0.2 + 0.35 * abs(main.velocity)
-    if not alike and small > 0.3 * large:
-        return False
-    if _stacked(a, b):
+    alike = abs(main.step - part.step) < 0.25 + 0.35 * abs(main.step)
+    limb = small < 0.35 * large and not foreign(np.complex64([part.step]), main.step)[0]
+    if _stacked(a, main.mass, b, part.mass) and not foreign(np.complex64([part.step]), main.step)[0]:
         return True
-    if all(box.height > _UPRIGHT * box.width for box in (a, b)) and min(a.height, b.height) > 0.6 * max(
-        a.height, b.height
-    ):
+    if shared.area > 0.7 * b.area and b.height < 0.45 * a.height:
+        return True
+    if alike and small < 0.1 * large and a.grown(int(large**0.5 / 6)).meets(b):
+        return True
+    if not alike and not limb:
+        return False
+    if _upright(a) and _upright(b) and min(a.height, b.height) > 0.6 * max(a.height, b.height):
         return alike and shared.width > 0.7 * min(a.width, b.width)
+    if shared.area > 0.6 * min(a.area, b.area):
+        return True
+    if part in main.siblings or min(main.age, part.age) > 1:
+        return False
     contact = np.count_nonzero(grown(main.mask, 1) & reframed(part.mask, part.box, main.box))
-    return contact > 0.5 * small**0.5 and (alike or shared.area > 0.5 * min(a.area, b.area))
+    return alike and contact > 0.5 * small**0.5
 
 
-def recognise(new: Sequence[Layer], lost: Sequence[Layer]) -> list[tuple[Layer, Layer]]:
+def recognise(new: Sequence[Layer], lost: Sequence[Layer], seconds: float) -> list[tuple[Layer, Layer]]:
     """Pairs of a new layer and the lost one that it is."""
     if not new or not lost:
         return []
-    costs = np.array([[_cost(layer, other) for other in lost] for layer in new])
+    costs = np.array([[_cost(layer, other, seconds) for other in lost] for layer in new])
     pairs = zip(*linear_sum_assignment(costs.clip(max=3)), strict=True)
     return [(new[row], lost[column]) for row, column in pairs if costs[row, column] < 3]
 
 
-def _cost(new: Layer, lost: Layer) -> float:
-    reach = 0.7 * lost.size + (0.5 * abs(lost.velocity) + 0.01 * lost.size) * min(lost.missed, 30)
+def _cost(new: Layer, lost: Layer, seconds: float) -> float:
+    reach = 0.7 * lost.size + (0.5 * abs(lost.velocity) + 0.2 * lost.size) * min(lost.unseen + seconds, 2)
     distance = abs(new.extent.centre - lost.extent.centre) / reach
-    colour = np.abs(_colour(new) - _colour(lost)) @ (1, 2, 2) / 40
-    return float(distance + colour + 0.7 * abs(np.log(new.mass / lost.mass)))
-
-
-def _colour(layer: Layer) -> np.ndarray:
-    sums = cv2.sumElems(layer.template)
-    return np.array(sums[:3]) / (sums[3] + 1e-3)
+    colour = np.abs(new.colours - lost.colours).sum(1).mean() / 40
+    turn = abs(new.velocity - lost.velocity) / (abs(new.velocity) + abs(lost.velocity) + 0.3 * lost.size)
+    return float(distance + colour + 0.6 * abs(np.log(new.mass / lost.mass)) + turn / (0.6 + lost.unseen))

@@ -5,6 +5,7 @@ import numpy as np
 
 _STRIDE = 8
 _STILL = 0.04  # Pixels a frame. Slower drift is left for the background to absorb.
+_CLOSE = 0.2  # Pixels a frame, within which a flow agrees with the camera's.
 _REACH = 24.0  # Pixels by which the frame may stray from the background's picture before that is moved.
 _EYE = np.eye(3)
 
@@ -39,7 +40,9 @@ class Registration:
         self.step, self.speed = np.zeros((2, 3)), 0.0
         if trust @ (speeds < _STILL) < 0.4 * trust.sum():
             step = _fit(self._points, values, trust)
-            if (speed := self._reach(step)) > 2 * _STILL:
+            misses = np.abs(values.T - step @ self._points).sum(0)
+            better = trust @ (misses < _CLOSE) > 1.1 * (trust @ (speeds < _CLOSE))
+            if (speed := self._reach(step)) > 2 * _STILL and (better or speed < _CLOSE):
                 self.step, self.speed = step, speed
         self._calm = 0 if self.speed else self._calm + 1
         if not self.speed:

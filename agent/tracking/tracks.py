@@ -8,16 +8,19 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from .assignment import adopt, claim
-from .boxes import Box, bounds, grown, whole
+from . import life
+from .assignment import MOST, adopt, claim
+from .boxes import Box, bounds, grown, meetings, whole
 from .changes import Change
 from .evidence import Evidence, Scene
-from .grouping import join, recognise, split
-from .layer import Layer, median
+from .fitting import fit
+from .grouping import join, recognise, redundant, shed, split
+from .layer import Layer
 
 _PIXELS = 140_000  # Larger frames are shrunk by a whole factor.
-_HIDDEN = 5.0  # Seconds for which a thing may be hidden and keep its id.
-_REST = 60.0  # Seconds after which a thing at rest is background.
+_NUMBERS = 255  # Of layers, which a uint8 picture tells apart.
+_SHORTEST = 1 / 120  # Seconds between frames. Less means that they arrived in a burst.
+_REVIEW = 0.1  # Seconds between looks at whether a thing is really one.
 
 
 class Track(NamedTuple):
@@ -41,7 +44,8 @@ class Tracking:
     instances: np.ndarray  # H×W int32.
     tracks: list[Track] = field(default_factory=list)
     changes: list[Change] = field(default_factory=list)
-    camera_speed: float = 0.0
+    camera_speed: float = 0.0  # The most that the camera's motion moves any pixel.
+    camera: np.ndarray = field(default_factory=lambda: np.zeros((2, 3)))  # Its flow is this times (x, y, 1).
 
     def at(self, x: float, y: float) -> int:
         """The id at a point, or 0."""
@@ -88,68 +92,70 @@ class Tracker:
     ) -> Tracking:
         """`frame` is H×W×3 uint8 RGB, and `flow` H×W×2 in pixels since the last frame, `seconds` ago.
 
-        `held` has the H×W mask of each thing that is followed by other means. Nothing is found in the `ignored` windows.
+        `held` has the H×W mask of each thing that is followed by other means. Nothing is found in `ignored` windows.
         """
-        shape, held = frame.shape[:2], held or {}
-        factor = math.ceil(math.sqrt(shape[0] * shape[1] / _PIXELS))
-        small, flow = _shrunk(frame, factor), np.ascontiguousarray(_shrunk(flow, factor), np.float32)
-        if self._scene is None or shape != self._shape or list(ignored) != self._ignored:
-            self._factor, self._ignored = factor, list(ignored)
-            self._scene, self._shape, self._layers = Scene(small), shape, []
-            self._owners = np.zeros(small.shape[:2], np.uint8)
-            self._taken, self._lag = self._owners > 0, np.zeros(small.shape[:2], np.float32)
-        evidence = self._scene.look(small, flow / factor if factor > 1 else flow, self._taken)
+        held, seconds = held or {}, max(seconds, _SHORTEST)
+        if self._scene is None or frame.shape[:2] != self._shape or list(ignored) != self._ignored:
+            self._scene = self._start(frame, ignored)
+        scene, factor = self._scene, self._factor
+        flow = np.ascontiguousarray(flow if factor == 1 else _shrunk(flow, factor) / factor, np.float32)
+        evidence = scene.look(_shrunk(frame, factor), flow, self._owners, self._taken, seconds)
         for rows, columns in ignored:
             window = tuple(slice(side.start // factor, -(-side.stop // factor)) for side in (rows, columns))
             evidence.odds[window] = -9
-        self._advance(evidence, self._scene, seconds)
-        self._share(evidence, {id: _shrunk(mask, factor) for id, mask in held.items()}, seconds)
-        self._review(evidence, seconds)
-
-        owners = self._owners = self._paint()
-        things = np.zeros(256, np.uint8)
-        things[1 : len(self._layers) + 1] = [layer.id > 0 or layer.solid or layer.mass < 200 for layer in self._layers]
-        self._taken = grown(cv2.LUT(owners, things), 1)
-        if self._scene.changes.due(seconds):
+        before = self._advance(evidence, scene)
+        self._share(evidence, {id: _shrunk(mask, factor) for id, mask in held.items()}, before)
+        self._review(evidence, scene)
+        self._owners = self._paint()
+        self._taken = grown(self._picture([not life.doubtful(layer, evidence) for layer in self._layers]).view(bool), 1)
+        if scene.changes.due(seconds):
             ids = np.array([0, *(layer.id for layer in self._layers)], np.int32)
-            busy = np.array([False, *(layer.rest < 1 for layer in self._layers)])
-            self._scene.compare(busy.take(owners), ids.take(owners))
-        self._scene.learn(self._taken, seconds)
+            scene.compare(self._picture([layer.rest < 1 for layer in self._layers]).view(bool), ids[self._owners])
+        scene.learn(self._taken, seconds)
         return self.current(held)
 
-    def _advance(self, evidence: Evidence, scene: Scene, seconds: float) -> None:
-        """Moves each layer by the flow of the pixels that come from it."""
-        frame, layers = whole(self._owners), []
-        for number, layer in enumerate(self._layers, 1):
-            camera = scene.registration.camera_at(layer.box.centre)
-            window = (layer.box.grown(8 + int(2 * abs(layer.velocity) + abs(camera))) & frame).window
-            count = 0
-            if layer.area:
-                came = cv2.remap(self._owners, evidence.source[window], None, cv2.INTER_NEAREST) == number
-                flows = evidence.flow[window][came & (evidence.odds[window] > -1.6)]
-                count = len(flows)
-            if count > 0.15 * layer.mass:
-                trust = min(count / layer.mass / 0.7, 1)
-                layer.step = layer.velocity + trust * (median(flows) - layer.velocity)
-                layer.velocity += (layer.step - layer.velocity) * max(0.3 * trust, 1 / (layer.frames + 1))
-                layer.travel, layer.path = layer.travel + layer.step, layer.path + abs(layer.step)
-                layer.missed = 0
-            else:
-                layer.missed += 1
-                layer.step = layer.velocity * 0.97**layer.missed
-            if layer.advance(layer.step + camera, frame):
-                layers.append(layer)
-        self._layers = layers
+    def _start(self, frame: np.ndarray, ignored: Sequence[tuple[slice, slice]]) -> Scene:
+        self._shape, self._ignored, self._layers = frame.shape[:2], list(ignored), []
+        self._factor = math.ceil(math.sqrt(math.prod(self._shape) / _PIXELS))
+        small = _shrunk(frame, self._factor)
+        self._owners = np.zeros(small.shape[:2], np.uint8)  # The number of the layer at each pixel, from 1.
+        self._taken = self._owners > 0  # Where the background is out of sight.
+        return Scene(small)
 
-    def _share(self, evidence: Evidence, held: Mapping[int, np.ndarray], seconds: float) -> None:
+    def _picture(self, values: Sequence[int], numbers: np.ndarray | None = None) -> np.ndarray:
+        """uint8: each layer's value, where its number is."""
+        table = np.zeros(_NUMBERS + 1, np.uint8)
+        table[1 : len(values) + 1] = values
+        return cv2.LUT(self._owners if numbers is None else numbers, table)
+
+    def _advance(self, evidence: Evidence, scene: Scene) -> list[Layer]:
+        """Moves each layer by the flow of the pixels that come from it. Returns the last frame's layers."""
+        frame, before, likely = whole(evidence.odds), self._layers, evidence.carried * (evidence.odds > -1.6)
+        self._layers = []
+        for number, layer in enumerate(before, 1):
+            camera = scene.registration.camera_at(layer.box.centre)
+            window = (layer.box.grown(8 + int(2 * abs(layer.step) + abs(camera))) & frame).window
+            layer.follow(evidence.flow[window][likely[window] == number], evidence.seconds)
+            if layer.advance(layer.step + camera, frame):
+                self._layers.append(layer)
+        return before
+
+    def _share(self, evidence: Evidence, held: Mapping[int, np.ndarray], before: list[Layer]) -> None:
         owners = np.zeros_like(self._owners)
         self._hold(evidence, held, owners)
-        layers = self._layers
-        claim(layers, evidence, owners, self._lag)
-        adopt(layers, evidence, owners)
+        layers = list(self._layers)
+        for layer, met in zip(layers, meetings([layer.box for layer in layers]), strict=True):
+            layer.rivals = [layers[index] for index in met]
+        numbers = {layer: number for number, layer in enumerate(layers, 1)}
+        fit(layers, evidence)
+        claim(layers, evidence, self._picture([numbers.get(layer, 0) for layer in before], evidence.carried), owners)
+        loose = adopt(self._layers, evidence, owners)
         for layer in layers:
-            covered = (owners[layer.box.window] > 0) & ~layer.mask
-            layer.learn(evidence, covered if covered.any() else None, seconds)
+            others = (owners[layer.box.window] > 0) & ~layer.mask if layer.rivals else None
+            layer.learn(evidence, others if others is not None and others.any() else None)
+        for layer, box, piece in loose:
+            if layer.area:
+                layer.add(box, piece)
 
     def _hold(self, evidence: Evidence, held: Mapping[int, np.ndarray], owners: np.ndarray) -> None:
         for id, mask in held.items():
@@ -158,48 +164,39 @@ class Tracker:
                 continue
             layer = next((layer for layer in self._layers if layer.id == id), None)
             self._layers = [other for other in self._layers if other is layer or not _lies_on(other, mask)]
-            if layer is None:
+            if layer is None and len(self._layers) < _NUMBERS:
                 self._layers.append(layer := Layer(box, mask[box.window].copy(), evidence))
-            layer.reframe(box)
-            layer.id, layer.held = id, True
+            if layer:
+                layer.box, layer.id = box, id
         for number, layer in enumerate(self._layers, 1):
             if layer.id in held:
                 layer.held = True
                 owners[layer.box.window][held[layer.id][layer.box.window]] = number
 
-    def _review(self, evidence: Evidence, seconds: float) -> None:
-        layers = self._layers
-        layers += [part for layer in layers if (part := split(layer, evidence))]
-        gone = join(layers)
-        for layer in layers:
-            if layer.area:
-                window = layer.box.window
-                layer.moves = abs(layer.step) > 0.1 and bool(
-                    np.count_nonzero(evidence.moving[window] & layer.mask) > 0.3 * layer.area
-                )
-                layer.rest = 0 if layer.moves else layer.rest + seconds
-                odds = cv2.mean(evidence.odds[window], layer.mask.view(np.uint8))[0]
-                layer.score += 0.2 * (1 / (1 + math.exp(-odds)) - layer.score)
-            if layer.held:
-                continue
-            if layer.id:
-                leaving = layer.unseen and not layer.extent.grown(1) & whole(self._owners) == layer.extent.grown(1)
-                patience = 0.3 if leaving else min(_HIDDEN, 2 * (layer.age - layer.unseen))
-                if layer.unseen > patience or layer.rest > min(_REST, 10 * layer.path / layer.size):
-                    gone.add(layer)
-            elif layer.unseen or layer.rest > 0.2 or layer.frames > (60 if layer.solid else 5):
+    def _review(self, evidence: Evidence, scene: Scene) -> None:
+        """Settles which layers are things, and which things they are."""
+        layers, every, gone = self._layers, max(int(_REVIEW / evidence.seconds), 1), set()
+        for layer in [layer for layer in layers if layer.area and not layer.held]:
+            if not layer.id or layer.frames % every == 0:
+                if len(layers) < MOST and (part := split(layer, evidence)):
+                    layers.append(part)
+                shed(layer, evidence)
+            stopped = 0.2 < layer.rest < 3 and layer.frames % (3 * every) == 0
+            if redundant(layer) or (stopped and scene.is_ghost(layer.box, layer.mask)):
                 gone.add(layer)
-        proven = [layer for layer in layers if not layer.id and layer not in gone and _proven(layer)]
-        lost = [layer for layer in layers if layer.id and not layer.area and not layer.held and layer not in gone]
-        for layer, old in recognise(proven, lost):
-            layer.id, layer.age, layer.path, layer.frames = old.id, old.age, old.path, old.frames
-            gone.add(old)
-        for layer in proven:
+        gone |= join([layer for layer in layers if layer not in gone], evidence)
+        layers = [layer for layer in layers if layer not in gone and not life.over(layer, evidence)]
+        new = [layer for layer in layers if not layer.id and life.proven(layer, evidence)]
+        lost = [layer for layer in layers if layer.id and layer.area < 0.4 * layer.mass and not layer.held]
+        for layer, old in recognise(new, lost, evidence.seconds):
+            layer.inherit(old)
+            layers.remove(old)
+        for layer in new:
             layer.id = layer.id or self.new_id()
-        self._layers = [layer for layer in layers if layer not in gone]
-        for layer in self._layers:
-            for other in layer.offsets.keys() & gone:
-                del layer.offsets[other]
+        if gone := set(self._layers) - set(layers):
+            for layer in layers:
+                layer.forget(gone)
+        self._layers = layers
 
     def _paint(self) -> np.ndarray:
         owners = np.zeros_like(self._owners)
@@ -217,9 +214,10 @@ class Tracker:
         small = [_shrunk(mask, factor) for mask in held.values()]
         outlines = [(id, box := bounds(mask), mask[box.window], box) for id, mask in held.items()]
         for id, layer in layers.items():
-            if layer.area and not (layer.held or id in held or any(_lies_on(layer, mask) for mask in small)):
+            if layer.area and id not in held and not any(_lies_on(layer, mask) for mask in small):
                 box, extent = (box.scaled(factor) & frame for box in (layer.box, layer.extent))
-                outlines.append((id, box, _tidied(layer, factor)[: box.height, : box.width], extent))
+                mask = _enlarged(layer.mask, factor)[: box.height, : box.width]
+                outlines.append((id, box, mask, extent if extent.area else box))
         for window in self._ignored:
             instances[window] = -1
         for id, box, mask, extent in outlines:
@@ -227,36 +225,36 @@ class Tracker:
             if not (area := int(np.count_nonzero(mask))):
                 continue
             instances[box.window][mask] = id
-            moments = cv2.moments(mask.view(np.uint8), True)
+            moments = cv2.moments(mask.view(np.uint8))
             centre = box.x0 + moments["m10"] / area, box.y0 + moments["m01"] / area
-            step, score, moving, age = 0j, 1.0, False, 0.0
+            step, score, moving, age, holding = 0j, 1.0, False, 0.0, id in held
             if known := layers.get(id):
                 step, moving, age = known.step * factor, known.moves, known.age
-                score = 1.0 if id in held else known.score
-            tracks.append(Track(id, extent, centre, (step.real, step.imag), area, score, moving, age, id in held))
+                holding = holding or known.held
+                score = 1.0 if holding else known.score
+            tracks.append(Track(id, extent, centre, (step.real, step.imag), area, score, moving, age, holding))
         for window in self._ignored:
             instances[window] = 0
         changes = [replace(change, box=change.box.scaled(factor) & frame) for change in self._scene.changes.found]
-        return Tracking(instances, sorted(tracks), changes, self._scene.registration.speed * factor)
+        camera = self._scene.registration
+        return Tracking(instances, sorted(tracks), changes, camera.speed * factor, camera.step * (1, 1, factor))
 
 
-def _tidied(layer: Layer, factor: int) -> np.ndarray:
+def _enlarged(mask: np.ndarray, factor: int) -> np.ndarray:
     if factor == 1:
-        return layer.mask
-    return cv2.resize(layer.mask.view(np.uint8) * np.uint8(255), None, fx=factor, fy=factor) > 127
+        return mask
+    return cv2.resize(mask.view(np.uint8), None, fx=factor, fy=factor).view(bool)
 
 
 def _shrunk(picture: np.ndarray, factor: int) -> np.ndarray:
+    """It reads only the four pixels in the middle of each cell, so a large picture costs no more than a small one."""
     if factor == 1:
         return picture
-    return np.ascontiguousarray(picture[factor // 2 :: factor, factor // 2 :: factor])
+    if picture.dtype == bool:
+        return _shrunk(picture.view(np.uint8), factor).view(bool)
+    return cv2.resize(picture, None, fx=1 / factor, fy=1 / factor)
 
 
 def _lies_on(layer: Layer, mask: np.ndarray) -> bool:
-    return not layer.held and cv2.mean(layer.shape * mask[layer.box.window])[0] * layer.box.area > 0.6 * layer.mass
-
-
-def _proven(layer: Layer) -> bool:
-    """A thing gets somewhere, where leaves and ripples go to and fro."""
-    distance = abs(layer.travel)
-    return layer.frames >= 3 and distance > 2 and distance > 0.7 * layer.path and layer.solid
+    box = layer.extent & whole(mask)
+    return not layer.held and box.area > 0 and np.count_nonzero(mask[box.window]) > 0.6 * layer.mass
