@@ -56,7 +56,8 @@ class Click:
     def teach(self, agent: Agent) -> int:
         """The thing's id."""
         (x0, y0), (x1, y1) = self.points[:2], self.points[-2:]
+        box = (x0, y0, x1, y1) if len(self.points) == 4 else None
         try:
-            return agent.teach(self.label, (x0 + x1) / 2, (y0 + y1) / 2, by=self.by)
+            return agent.teach(self.label, (x0 + x1) / 2, (y0 + y1) / 2, by=self.by, box=box)
         except ValueError as error:
             raise self.refusal(error) from None

@@ -36,7 +36,7 @@ class Outputs:
     def __init__(self, folder: Path, specs: Sequence[FieldSpec], size: Size, zones: Sequence[Zone] = ()) -> None:
         self.count = 0
         self._folder, self._specs, self._size, self._zones = folder, specs, size, zones
-        self._shown = specs or [CATALOGUE["flow"]]
+        self._shown = specs or [CATALOGUE["instances"]]
         self._pending: Future[None] | None = None
 
     def __enter__(self) -> Self:
@@ -62,7 +62,7 @@ class Outputs:
             self._fields.describe(attributes)
 
     def write(self, number: int, frame: Frame, fields: Fields, metrics: Row) -> None:
-        entry = _Entry(number, frame, {spec.name: fields[spec.name] for spec in self._shown}, [], metrics)
+        entry = _Entry(number, frame, {spec.name: fields[spec.name] for spec in self._shown}, fields.tracks, metrics)
         self._finish()
         self._pending = self._thread.submit(self._write, entry)
 

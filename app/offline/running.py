@@ -150,7 +150,7 @@ class _Session:
             thing = click.teach(self._agent)
             self.record.videos[-1]["clicks"].append({"label": click.label, "frame": number, "id": thing})
         outputs.describe(self._attributes(video))
-        return None
+        return self._agent.refresh()
 
     def _attributes(self, video: Video) -> dict[str, Any]:
         about = {"source": video.source.display, "source_size": video.size, "labels": self._agent.labels}

@@ -25,13 +25,13 @@ def start_agent(settings: RunSettings) -> Agent:
     known = [field.name for field in dataclasses.fields(Tuning)]
     for name in settings.tuning.keys() - known:
         raise UserError(f"expected tuning among {', '.join(known[:-1])} and weights.TERM; got {name[:60]!r}")
-    options: dict[str, Any] = settings.model_dump(include={"device", "plain"})
+    options: dict[str, Any] = settings.model_dump(include={"device", "seed", "plain", "models"})
     with refusing():
         load_plugins(settings.plugins)
         if settings.checkpoint:
             agent = Agent.load(settings.checkpoint, **options)
         else:
-            agent = Agent(seed=settings.seed, pretrained=not settings.from_scratch, **options)
+            agent = Agent(pretrained=not settings.from_scratch, **options)
         agent.tuning, agent.ignored = agent.tuning.updated(settings.tuning), settings.ignore
     return agent
 
@@ -39,7 +39,7 @@ def start_agent(settings: RunSettings) -> Agent:
 def chosen_fields(settings: RunSettings, agent: Agent) -> list[FieldSpec]:
     names = settings.fields
     if names is None:
-        names = [*DEFAULT_FIELDS, *["labels"] * bool(settings.clicks)]
+        names = [*DEFAULT_FIELDS, *["instances"] * bool(settings.clicks or settings.zones)]
     if names == ["none"]:
         return []
     if not names or not CATALOGUE.keys() >= set(names):

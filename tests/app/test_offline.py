@@ -10,12 +10,14 @@ import pytest
 
 from ownflow.agent import CATALOGUE, Agent, Checkpoint
 from ownflow.app.errors import UserError
+from ownflow.app.offline.commands import export
 from ownflow.app.offline.starting import DEFAULT_FIELDS
 from ownflow.app.offline.videos import folder_names
 from ownflow.app.pipeline import Pipeline
 from ownflow.app.sources import Frame, Sizing
 from ownflow.app.sources.files import read_video
 from tests.rigs import format1
+from tests.rigs.pictures import slid
 from tests.rigs.results import record, run, table, written
 from tests.rigs.rtsp import H264, ffmpeg, make_clip
 
@@ -49,6 +51,30 @@ def test_every_frame_and_field_is_written_as_the_agent_gives_it(clip, tmp_path, 
     tile = video[-1].to_ndarray(format="rgb24")[20:73, :97].astype(np.float32)
     assert np.abs(cv2.blur(tile - arrays["frame"][-1, 20:], (9, 9))).mean() < 6
     assert "Wrote 5 frames at 97x73" in capsys.readouterr().err
+
+
+def test_a_clicked_thing_is_followed_over_a_line_and_reviewed(tmp_path, capsys):
+    (images := tmp_path / "yard").mkdir()
+    for index in range(36):
+        scene = slid(0) // 3
+        scene[34:62, 4 + 2 * index : 32 + 2 * index] = (slid(90, 60, (28, 28)) // 2 + 128) * np.uint8([0, 1, 1])
+        cv2.imwrite(str(images / f"{index}.png"), scene)
+    options = "--frames 2: --click =cart=12,42,48 --zone gate=0.5,0,0.5,1"
+    run(images, "--out", tmp_path, "--models", tmp_path / "absent", *options.split())
+    (click,) = record(tmp_path)["videos"][0]["clicks"]
+    rows = [row for row in table(tmp_path / "tracks.csv") if row["id"] == str(click["id"]) and int(row["frame"]) >= 12]
+    assert list(rows[0]) == ["frame", "id", "label", "x0", "y0", "x1", "y1", "score"]
+    assert [(int(row["frame"]), row["label"]) for row in rows] == [(index, "'=cart") for index in range(12, 36)]
+    assert [float(rows[-1][edge]) for edge in ("x0", "y0", "x1", "y1")] == pytest.approx([74, 34, 102, 62], abs=5)
+    instances = written(tmp_path)[0]["instances"]
+    assert instances[10, 48, 42] == instances[-1, 48, 88] == click["id"]
+    events = map(json.loads, (tmp_path / "events.jsonl").read_bytes().splitlines())
+    (crossed,) = (event for event in events if event["kind"] == "crossed")
+    assert (crossed["track"], crossed["label"], crossed["zone"]) == (click["id"], "=cart", "gate")
+    assert crossed["start"] == pytest.approx(23 / 30, abs=0.2)
+    assert f"review/{crossed['id']}." in (tmp_path / "review.html").read_text("utf-8")
+    assert Agent.load(tmp_path / "checkpoint.safetensors", "cpu").labels == ["background", "=cart"]
+    assert "run `ownflow models`" in capsys.readouterr().err
 
 
 def test_a_record_repeats_its_run_from_anywhere_and_another_seed_does_not(clip, tmp_path, monkeypatch):
@@ -181,6 +207,14 @@ def test_overwriting_leaves_no_stale_result_and_nothing_else_is_touched(clip, tm
     run(clip, "--out", tmp_path, "--overwrite", "--fields", "none", "--checkpoint", tmp_path / "checkpoint.safetensors")
     assert {path.name for path in tmp_path.iterdir()} == names - {"fields.h5"}
     assert len(table(tmp_path / "metrics.csv")) == 5 and (tmp_path / "notes.txt").read_text() == "mine"
+
+
+def test_export_replaces_no_checkpoint_and_names_a_bad_one(tmp_path):
+    (mine := tmp_path / "mine.safetensors").write_text("mine")
+    for out, cause in [(mine, "is no .onnx file"), (tmp_path / "model.onnx", "mine.safetensors.*safetensors")]:
+        with pytest.raises(UserError, match=cause):
+            export(mine, out)
+    assert list(tmp_path.iterdir()) == [mine] and mine.read_text() == "mine"
 
 
 def test_a_truncated_file_is_run_as_far_as_it_goes(tmp_path, capsys):
