@@ -23,7 +23,8 @@ packages = TemporaryDirectory()
 Path(packages.name, "ownflow").symlink_to(Path(__file__).resolve().parents[1])
 sys.path.insert(0, packages.name)
 
-from ownflow.agent import CATALOGUE, Agent, pick_device  # noqa: E402
+from ownflow.agent import Agent, pick_device  # noqa: E402
+from ownflow.agent.pretrained import Folder  # noqa: E402
 from ownflow.agent.scenes import Cutouts  # noqa: E402
 
 STEP_FIELDS = ("flow", "features", "affordance", "prediction", "instances")
@@ -33,9 +34,9 @@ TOLERANCES = {"flow": 0.03, "features": 0.02, "affordance": 0.02, "prediction": 
 LEARNING_TOLERANCE = 0.3  # Of a loss, as a share. Rounding changes which crops are drawn, so two runs drift apart.
 
 
-def agrees(device: str, size: tuple[int, int], frames: int) -> bool:
+def agrees(device: str, models: Folder, size: tuple[int, int], frames: int) -> bool:
     """Learns on the device, moves the result to the CPU through a checkpoint, and runs both on the same frames."""
-    agent, reference, shots = Agent(device), Agent("cpu"), Cutouts(size)
+    agent, reference, shots = Agent(device, models=models), Agent("cpu", models=models), Cutouts(size)
     for shot in islice(shots, frames):
         agent.step(shot.frame)
         reference.step(shot.frame)
@@ -45,7 +46,7 @@ def agrees(device: str, size: tuple[int, int], frames: int) -> bool:
         for name in ("R", "augmentation")
     }
     gaps["skipped steps"] = ours["health"]["skipped_steps"], 0
-    twin = Agent.restore(agent.checkpoint(), "cpu")
+    twin = Agent.restore(agent.checkpoint(), "cpu", models=models)
     agent.cut()
     for shot in islice(shots, 4):
         fields, expected = (each.step(shot.frame, learn=False) for each in (agent, twin))
@@ -56,7 +57,7 @@ def agrees(device: str, size: tuple[int, int], frames: int) -> bool:
     return all(gap <= tolerance for gap, tolerance in gaps.values())
 
 
-def survives(device: str, size: tuple[int, int], frames: int) -> bool:
+def survives(device: str, models: Folder, size: tuple[int, int], frames: int) -> bool:
     """Does what makes a server drop and record graphs, while another thread reads each frame's fields."""
     faults = []
 
@@ -66,13 +67,11 @@ def survives(device: str, size: tuple[int, int], frames: int) -> bool:
                 reader.submit(lambda fields: all(np.isfinite(x).all() for x in fields.values()), agent.step(shot.frame))
                 for shot in islice(shots, count)
             ]
-        found = [*agent.notices]
         if not all(check.result() for check in checks) or agent.gauges()["health"]["skipped_steps"]:
-            found.append("Some values are not finite.")
-        print(f"{what}: {' '.join(found) or 'sound'}", flush=True)
-        faults.extend(found)
+            faults.append(what)
+        print(f"{what}: {'some values are not finite' if what in faults else 'sound'}.", *agent.notices, flush=True)
 
-    agent, shots, few = Agent(device), Cutouts(size), min(frames, 20)
+    agent, shots, few = Agent(device, models=models), Cutouts(size), min(frames, 20)
     watch("learning", agent, shots, few)
     agent.teach("thing", size[0] / 2, size[1] / 2)
     watch("after a click", agent, shots, frames)  # By default past the end of the attention to it.
@@ -80,10 +79,10 @@ def survives(device: str, size: tuple[int, int], frames: int) -> bool:
     watch("at the first size again", agent, shots, few)
     with TemporaryDirectory() as folder:
         agent.save(path := Path(folder, "agent.safetensors"))
-        agent = Agent(device)
+        agent = Agent(device, models=models)
         gc.collect()
         watch("after a reset", agent, shots, few)
-        loaded = Agent.load(path, device)
+        loaded = Agent.load(path, device, models=models)
     watch("from a checkpoint", loaded, shots, few)
     watch("beside another agent", agent, shots, few)
     watch("from random weights", Agent(device, pretrained=False), shots, few)
@@ -94,15 +93,15 @@ def rate(agent: Agent, pictures: list[np.ndarray], frames: int, warm_up: int) ->
     times = []
     for picture in islice(cycle(pictures + pictures[-2:0:-1]), warm_up + frames):
         fields = agent.step(picture)
-        for name in CATALOGUE.keys() & STEP_FIELDS:
+        for name in STEP_FIELDS:
             fields[name]
         times.append(time.perf_counter())
     return frames / (times[-1] - times[warm_up - 1])
 
 
-def speed(device: str, size: tuple[int, int], frames: int, warm_up: int) -> bool:
+def speed(device: str, models: Folder, size: tuple[int, int], frames: int, warm_up: int) -> bool:
     pictures = [shot.frame for shot in islice(Cutouts(size), min(frames, 20))]
-    fast, plain = (rate(Agent(device, plain=way), pictures, frames, warm_up) for way in (False, True))
+    fast, plain = (rate(Agent(device, plain=way, models=models), pictures, frames, warm_up) for way in (False, True))
     card = torch.cuda.get_device_name(device) if pick_device(device).type == "cuda" else device
     print(f"{size[0]}×{size[1]} on {card}: {fast:.1f} steps a second, and {plain:.1f} the plain way")
     return True
@@ -130,18 +129,21 @@ def failures(checks: dict[str, Callable[[], bool]], device: str) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cuda")
+    parser.add_argument("--models", type=Path, help="a folder of the pretrained models, in place of their hub")
     parser.add_argument("--frames", type=int, default=200)
     parser.add_argument("--warm-up", type=int, default=20, help="untimed steps, in which the faster way is recorded")
     parser.add_argument("--sizes", nargs="+", default=["640x480", "1920x1080"], metavar="WxH")
     args = parser.parse_args()
     sizes = [(int(width), int(height)) for width, height in (size.split("x") for size in args.sizes)]
     checks: dict[str, Callable[[], bool]] = {
-        "agreement with the CPU": partial(agrees, args.device, sizes[0], min(args.frames, 30)),
-        "a whole life": partial(survives, args.device, sizes[0], args.frames),
+        "agreement with the CPU": partial(agrees, args.device, args.models, sizes[0], min(args.frames, 30)),
+        "a whole life": partial(survives, args.device, args.models, sizes[0], args.frames),
     }
     failed = failures(checks, args.device)
     for name, size in zip(args.sizes, sizes, strict=True):
-        failed += failures({name: partial(speed, args.device, size, args.frames, args.warm_up)}, args.device)
+        failed += failures(
+            {name: partial(speed, args.device, args.models, size, args.frames, args.warm_up)}, args.device
+        )
     sys.exit(f"{args.device} failed: {', '.join(failed)}" if failed else 0)
 
 

@@ -11,12 +11,11 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.cuda import Stream
-from torch.utils._pytree import tree_flatten, tree_map, tree_unflatten
 
 from ..errors import CaptureFailed
 from .engines import Engine, RecordingEngine, Tasks
 from .recordings import Recordings
-from .trees import copy_each, tensors_in, with_tensors
+from .trees import copy_each, in_float32, take_apart, tensors_in, with_tensors
 
 _TURN = threading.Lock()  # The agents of one process share their streams, so their steps take turns.
 _MOST_UNUSED = 512 << 20  # Bytes that graphs which nobody needs may hold, before all are captured anew.
@@ -95,7 +94,7 @@ class Branches(Engine):
     def infer[T](self, function: Callable[..., T], *arguments: Any) -> T:
         """Inference's networks run in float16. Learning's are too small to repay the conversions."""
         with torch.autocast("cuda", torch.float16, self.device.type == "cuda", cache_enabled=False):
-            return self._branch(function, partial(super().infer, function), arguments)
+            return self._branch(function, lambda *values: in_float32(Engine.infer(self, function, *values)), arguments)
 
     def forward[T](self, function: Callable[..., T], *arguments: Any) -> T:
         return self._branch(function, partial(super().forward, function), arguments)
@@ -133,14 +132,14 @@ class Graph:
         else:
             capture.graph.replay()
             outputs = capture.outputs
-        return tree_unflatten(outputs and torch._foreach_mul(outputs, 1), self._structure)
+        return self._build(_copies(outputs))
 
     def _run(self) -> list[Tensor]:
         engine = Branches(self._device)
         result = self._function(engine, *self._arguments)
         engine.join()
-        outputs, self._structure = tree_flatten(tree_map(Tensor.contiguous, result))
-        return outputs
+        outputs, self._build = take_apart(result)
+        return [x.contiguous() for x in outputs]
 
     def _capture(self) -> list[Tensor]:
         graph, stream = torch.cuda.CUDAGraph(), _stream(self._device, self._function.__name__)
@@ -159,6 +158,13 @@ class Graph:
             raise CaptureFailed(f"cannot capture {name} as a CUDA graph; start again the plain way. {cause}") from error
         self._captured = weakref.ref(capture)
         return outputs
+
+
+def _copies(tensors: list[Tensor]) -> list[Tensor]:
+    """The float32 ones, which are nearly all, in one kernel."""
+    floats = [x for x in tensors if x.dtype == torch.float32]
+    copied = iter(floats and torch._foreach_mul(floats, 1))
+    return [next(copied) if x.dtype == torch.float32 else x.clone() for x in tensors]
 
 
 class _Inputs:

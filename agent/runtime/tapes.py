@@ -11,10 +11,9 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch._ops import OpOverload
-from torch.utils._pytree import tree_flatten, tree_unflatten
 
 from .kernels import COPIES, Kernel, Listener, Slot, lay_out, reads_values, writing
-from .trees import with_tensors
+from .trees import take_apart, with_tensors
 
 _FORMATS = (torch.contiguous_format, torch.preserve_format, torch.channels_last)  # As the interpreter numbers them.
 _TENSOR = torch._C.TensorType.get()
@@ -33,7 +32,7 @@ class Tape:
         if self._call:
             return self._record([x.clone(memory_format=torch.contiguous_format) for x in tensors])
         with torch.jit.optimized_execution(False), torch._C._AutoDispatchBelowADInplaceOrView():
-            return tree_unflatten(self._script(*(x.contiguous() for x in tensors)), self._structure)
+            return self._build(self._script(*(x.contiguous() for x in tensors)))
 
     def _record(self, inputs: list[Tensor]) -> Any:
         function, arguments = self._call[0], with_tensors(self._call[1], inputs)
@@ -42,16 +41,14 @@ class Tape:
         self._call = None
         try:
             self._write(function.__name__, listener, inputs, result)
-        except (
-            Exception
-        ) as error:  # The call itself has taken effect and must not be made again, so the next one fails.
+        except Exception as error:  # The call has taken effect and must not be made again, so the next one fails.
             self._flaw = error
         return result
 
     def _write(self, name: str, listener: Listener, inputs: list[Tensor], result: Any) -> None:
         if reader := next(filter(reads_values, listener.kernels), None):
             raise ValueError(f"{reader.op} makes what runs next depend on a tensor's values")
-        outputs, self._structure = tree_flatten(result)
+        outputs, self._build = take_apart(result)
         results = listener.slots(outputs)
         for slot in results:
             slot.block.fixed = slot.block.storage is not None  # A result must outlive the next replay.

@@ -8,10 +8,9 @@ from torch import Tensor
 from ownflow.agent.catalogue import FEATURES
 from ownflow.agent.models.network import Network
 from ownflow.agent.ops import shrink
-from ownflow.agent.replay.views import Windows, make_view, open_pair
+from ownflow.agent.replay.views import MOVERS, Windows, make_view, open_pair
 from ownflow.agent.runtime.trees import tensors_in
 from ownflow.agent.terms import SEPARATION, A, E
-from ownflow.agent.replay.views import MOVERS
 from ownflow.agent.training.objective import ViewBatch, thing_losses
 
 from .clips import Studio

@@ -182,8 +182,8 @@ def check(*arguments):
     return subprocess.run([sys.executable, "-c", code, *arguments], capture_output=True, text=True)
 
 
-def test_the_gpu_check_needs_no_web_or_video_library():
-    result = check("--device", "cpu", "--frames", "2", "--warm-up", "1", "--sizes", "96x64")
+def test_the_gpu_check_needs_no_web_or_video_library(tmp_path):
+    result = check("--device", "cpu", "--frames", "2", "--warm-up", "1", "--sizes", "96x64", "--models", str(tmp_path))
     assert result.returncode == 0, result.stderr
     assert "steps a second" in result.stdout and "plain" in result.stdout
 
