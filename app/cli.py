@@ -53,6 +53,7 @@ def serve(
         bool | None,
         option("Like --fresh, but from random weights and with no pretrained model.", None, "--from-scratch"),
     ] = None,
+    models: Annotated[Path | None, option("Read the pretrained models from this folder.", "DIR")] = None,
     plain: Annotated[bool | None, option("Run each step the plain way, which is slower.", None, "--plain")] = None,
     fps: Annotated[float | None, option("Take at most this many frames a second from each source.", "N")] = None,
     rest: Annotated[
@@ -97,6 +98,21 @@ def serve(
 
 app.command()(run)
 app.command()(export)
+
+
+@app.command()
+def models(
+    folder: Annotated[
+        Path | None, option("Instead of the Hugging Face cache.", "DIR", "--models", envvar="OWNFLOW_MODELS")
+    ] = None,
+) -> None:
+    """Fetch the pretrained models now, for a machine that will be offline."""
+    from ownflow.agent.pretrained import ModelMissing, fetch_models
+
+    try:
+        print(*fetch_models(folder and folder.expanduser()), sep="\n")
+    except ModelMissing as error:
+        raise UserError(str(error).removesuffix("; run `ownflow models`")) from None
 
 
 @app.command()

@@ -76,6 +76,7 @@ _PAINTERS: dict[Kind, Callable[[FieldSpec, np.ndarray], np.ndarray]] = {
     "interaction": _heat,
     "heat": _heat,
     "labels": _labels,
+    "instances": _labels,
 }
 
 

@@ -35,7 +35,7 @@ def pack(spec: FieldSpec, array: np.ndarray) -> bytes:
     if spec.kind == "image":
         picture = _jpeg(cv2.cvtColor(array, cv2.COLOR_RGB2BGR), _PICTURE_BYTES)
         return HEADER.pack(VERSION, 0, 0, width, height, 1, 1.0) + picture
-    if array.dtype == np.int32:
+    if spec.kind == "instances":
         return HEADER.pack(VERSION, 0, 1, width, height, spec.stride, 1.0) + _ids(array)
     if spec.kind == "labels":
         return HEADER.pack(VERSION, 0, 1, width, height, 1, 1.0) + cv2.imencode(".png", array)[1].tobytes()

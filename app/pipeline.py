@@ -27,10 +27,10 @@ class Pipeline:
         self.agent = agent
         self._time: float | None = None
 
-    def step(self, frame: Frame, learn: bool = True) -> Step:
+    def step(self, frame: Frame, learn: bool = True, skipped: int = 0) -> Step:
         if frame.cut or self._time is None:
             self.agent.cut()
-        fields = self.agent.step(frame.rgb, learn=learn and not frame.damaged, time=frame.time)
+        fields = self.agent.step(frame.rgb, learn=learn and not frame.damaged, time=frame.time, skipped=skipped)
         dt = 0.0 if self._time is None else frame.time - self._time
         self._time = frame.time
         return Step(fields, dt)

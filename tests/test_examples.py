@@ -19,15 +19,17 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    """A still scene in which a red block shows up, low on the right, for a part of each lap."""
+    """A still scene with a blue patch, which a red block crosses low down in a part of each lap."""
     folder = tmp_path_factory.mktemp("examples")
     (folder / "scene").mkdir()
     random = np.random.default_rng(0)
     wall = cv2.resize(random.uniform(60, 160, (9, 12, 3)), (96, 72), interpolation=cv2.INTER_CUBIC)
     for index in range(120):
         image = wall + random.normal(0, 1, wall.shape)
-        if index >= 90:
-            image[40:64, 60:84] = (20, 20, 240)
+        image[12:28, 12:28] = (240, 60, 20)
+        if index >= 60:
+            left = 2 * (index - 60) - 16
+            image[44:62, max(left, 0) : max(left + 16, 0)] = (20, 20, 240)
         cv2.imwrite(str(folder / "scene" / f"{index}.png"), image.astype(np.uint8))
     with serve(folder, "scene=scene", token="example") as server:
         server.change("scene", learning=False)  # No example needs it, and it is most of a step's cost.
@@ -69,17 +71,17 @@ def test_subscribe(server):
     assert seqs == sorted(set(seqs))
 
 
-def test_alert_on_surprise(server):
-    (line,) = client(server, "alert_on_surprise.py", count=1)
-    _, across, down, _ = numbers(line)
-    assert 55 < across < 95 and 50 < down < 95
+def test_alert_on_event(server):
+    server.call("PUT", "scene/zones", json=[{"name": "gate", "points": [[0.5, 0], [0.5, 1]]}])
+    (line,) = client(server, "alert_on_event.py", count=1)
+    assert "crossed gate" in line
     assert cv2.imread(str(server.folder / line.split()[-1])).shape == (72, 96, 3)
 
 
 def test_follow_object(server):
     for line in client(server, "follow_object.py", "patch", "20", "20", count=3):
         x, y, _, _ = numbers(line)
-        assert line.startswith("patch at") and 0 <= x < 96 and 0 <= y < 72
+        assert line.startswith("patch at") and 12 <= x < 28 and 12 <= y < 28
     assert "patch" in server.status("scene")["labels"]
 
 

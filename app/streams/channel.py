@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 from ..errors import Conflict
 from ..events.messages import News
 from ..worker.link import Link, WorkerLost
-from ..worker.messages import AgentStatus, Command, Crash, Frame, LogLine, Reply, Report, Request
+from ..worker.messages import AgentStatus, Command, Crash, Frame, LogLine, Question, Reply, Report, Request
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ class Channel:
         finally:
             del self._pending[number]
 
-    async def listen(self, deliver: Callable[[Report | Frame | News], None]) -> NoReturn:
+    async def listen(self, deliver: Callable[[Report | Frame | News | Question], None]) -> NoReturn:
         """Deliver messages until the worker ends or hangs, which raises `WorkerLost`."""
         patience = max(self._patience, _START_SECONDS)
         try:
@@ -49,7 +49,7 @@ class Channel:
                 async with asyncio.timeout(patience):
                     message = await self._link.receive()
                 match message:
-                    case Frame() | News():
+                    case Frame() | News() | Question():
                         deliver(message)
                     case Report() if message.busy_for > self._patience:
                         raise WorkerLost(f"the learner was stuck for {self._patience:g} s")

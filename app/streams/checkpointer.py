@@ -92,8 +92,7 @@ class Checkpointer:
             try:
                 await self._save(channel, both_slots=True)
             except NotStored:
-                if inverse:
-                    await channel.ask(inverse)
+                await channel.ask(inverse)
                 raise
             return answer
 

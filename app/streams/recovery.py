@@ -37,6 +37,8 @@ class Divergences:
         if self.count < 3:
             for checkpoint in reversed(checkpoints) if self.count == 2 else checkpoints:
                 yield Load(checkpoint), "resumed from the last good checkpoint"
+                # The two slots share one optimiser's state, which may be of another release than either.
+                yield Load(replace(checkpoint, optimiser={})), "resumed without the optimiser's state"
         for checkpoint in checkpoints[:1]:
             yield Load(checkpoint, pretrained, new_weights=True), "kept the labels, with new weights"
             if self.count < 3:

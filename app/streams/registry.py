@@ -18,6 +18,7 @@ from ..state.profile import Camera, Profile
 from ..worker.link import LinkFactory
 from ..worker.messages import Plan
 from .checkpointer import Checkpointer
+from .click_service import ClickService
 from .corrections import digest
 from .profile_file import ProfileFile
 from .status import Origin
@@ -35,6 +36,7 @@ class Registry:
         self._folder = folder
         self._links = links
         self._events = events
+        self._clicks = ClickService(settings.models, settings.device)
         self._streams: dict[str, Stream] = {}
         self._changing: set[str] = set()  # Names that are being added or removed.
         self._stopping = False
@@ -51,6 +53,8 @@ class Registry:
 
     def start(self, plans: Sequence[Plan], on_bad_setup: Callable[[str], None]) -> None:
         """Start the configured streams, and those that were added through the API before."""
+        if not self._settings.from_scratch:
+            self._fetching = asyncio.create_task(self._clicks.fetch())
         names = dict.fromkeys([*(plan.name for plan in plans), *self._folder.names()])
         profiles = {name: self._read_profile(name) for name in names}
         added = {name: profile.added for name, profile in profiles.items() if profile.added}
@@ -103,6 +107,7 @@ class Registry:
     async def stop(self) -> None:
         self._stopping = True
         await asyncio.gather(*(stream.stop() for stream in self))
+        self._clicks.close()
 
     async def _prepare_removal(self, stream: Stream) -> Path | None:
         """All that the disk may refuse. Returns where the stream's state should go, if anywhere."""
@@ -135,7 +140,7 @@ class Registry:
         store = self._folder.checkpoints(name)
         checkpointer = Checkpointer(name, store, fresh=fresh, pretrained=not settings.from_scratch)
         watch = self._events.add(name, browser=plan.source.kind is Kind.BROWSER)
-        supervisor = Supervisor(plan, self._links(plan), checkpointer, file, watch, settings)
+        supervisor = Supervisor(plan, self._links(plan), checkpointer, file, watch, self._clicks, settings)
         self._streams[name] = stream = Stream(supervisor, checkpointer, file, origin, configured, self._events)
         self._share()
         stream.start(on_bad_setup)

@@ -17,9 +17,8 @@ class SaveSchedule:
     def __init__(self, steps: int, now: float) -> None:
         self._steps = steps
         self._saved_at = now
-        young = steps < _YOUNG_STEPS
-        self._bulk_due = now - _YOUNG_BULK_BYTES / _BULK_BYTES_A_SECOND if young else now + _MOST_SECONDS * 4
-        self._without_optimiser = _OPTIMISER_SAVES if young else 0
+        self._bulk_due = now - (steps < _YOUNG_STEPS) * _YOUNG_BULK_BYTES / _BULK_BYTES_A_SECOND
+        self._without_optimiser = _OPTIMISER_SAVES  # What an earlier release left is replaced at the first save.
 
     def rested(self, now: float) -> bool:
         return now - self._saved_at >= LEAST_SECONDS

@@ -65,6 +65,7 @@ class Status(BaseModel):
     tuning: dict[str, Any]
     ignore: list[list[float]]
     labels: list[str | None]
+    lost: list[str] = Field(description="Labels taught by instance whose thing is not in view")
     previous: Previous | None = Field(description="The state that `revert` goes back to")
     restarts: int
     saves: int

@@ -13,7 +13,21 @@ from ..errors import BadValue, Conflict, NotStored, UserError
 from ..events.service import Events
 from ..sources import check_jpeg
 from ..state.profile import Camera, Correction, Profile
-from ..worker.messages import Command, EndSharing, Fetch, Frame, Halt, Inspect, Load, Push, Reconnect, Retry, Taught
+from ..worker.messages import (
+    Click,
+    Command,
+    EndSharing,
+    Fetch,
+    Frame,
+    Halt,
+    Inspect,
+    Load,
+    Outline,
+    Push,
+    Reconnect,
+    Retry,
+    Taught,
+)
 from .camera_seat import CameraSeat
 from .checkpointer import Checkpointer
 from .corrections import corrected, digest, has_login
@@ -70,6 +84,7 @@ class Stream:
     def status(self) -> Status:
         supervisor, checkpointer, profile = self._supervisor, self._checkpointer, self.profile.now
         plan, report, agent = supervisor.plan, supervisor.report, supervisor.report.agent_status
+        notices = supervisor.fallback.notice, *agent.notices, supervisor.clicks.notice, *self._events.problems
         own = {
             "name": self.name,
             "source": plan.source.display,
@@ -78,9 +93,7 @@ class Stream:
             "has_login": has_login(plan.source),
             "sharing": self.seat.taken,
             "notice": checkpointer.failure or supervisor.notice,
-            "notices": [
-                notice for notice in (supervisor.fallback.notice, *agent.notices, *self._events.problems) if notice
-            ],
+            "notices": [notice for notice in dict.fromkeys(notices) if notice],
             "advice": advise(report, supervisor.sharers, profile.learning),
             "seq": supervisor.seq,
             "paused": profile.paused,
@@ -117,6 +130,9 @@ class Stream:
 
     async def change[T](self, command: Command[T], inverse: Command[Any]) -> T:
         return await self._checkpointer.change(self._supervisor.worker(), command, inverse)
+
+    async def outline(self, click: Click, *, quick: bool) -> bytes:
+        return await self.ask(Outline(click, quick or self._supervisor.clicks.fetching))
 
     async def replace(self, load: Load) -> None:
         await self._checkpointer.replace(self._supervisor.worker(), load)

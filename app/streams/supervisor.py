@@ -15,9 +15,25 @@ from ..events.stream import StreamEvents
 from ..sources import SourceSpec
 from ..state.profile import Camera
 from ..worker.link import Link, WorkerLost
-from ..worker.messages import Cause, Command, Controls, Frame, Pin, Plan, Reconnect, Report, Start, State, Want, Watch
+from ..worker.messages import (
+    Answer,
+    Cause,
+    Command,
+    Controls,
+    Frame,
+    Pin,
+    Plan,
+    Question,
+    Reconnect,
+    Report,
+    Start,
+    State,
+    Want,
+    Watch,
+)
 from .channel import Channel
 from .checkpointer import Checkpointer
+from .click_service import ClickService
 from .feed import Feed
 from .profile_file import ProfileFile
 from .recovery import Fallback
@@ -38,6 +54,7 @@ class Supervisor:
         checkpointer: Checkpointer,
         profile: ProfileFile,
         watch: StreamEvents,
+        clicks: ClickService,
         settings: Settings,
     ) -> None:
         self.plan = plan
@@ -46,6 +63,7 @@ class Supervisor:
         self.notice: str | None = None
         self.fallback = Fallback()
         self.ids = TrackIds(profile)
+        self.clicks = clicks
         self.restarts = 0
         self.seq = 0
         self.sharers = 1
@@ -114,8 +132,10 @@ class Supervisor:
             return WorkerLost(str(lost), Cause.OUTSIDE)
         self._show(State.STARTING, self.notice)
         self.channel = channel = Channel(self.plan.name, self._link, self._settings.patience)
+        self._questions: asyncio.Queue[Question] = asyncio.Queue()
         try:
             async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(self._relay_questions(channel))
                 tasks.create_task(channel.listen(self._on_message))
                 tasks.create_task(self._look_after(channel))
         except ExceptionGroup as errors:
@@ -124,7 +144,7 @@ class Supervisor:
             self.channel, self.ready = None, False
             self._watch.detach()
             await self._link.end()
-        raise AssertionError("both tasks run for ever")
+        raise AssertionError("the tasks run for ever")
 
     async def _look_after(self, channel: Channel) -> None:
         plan = self.plan
@@ -142,6 +162,11 @@ class Supervisor:
             channel.tell(Reconnect(self.plan.source))
         while True:
             await self._do_chores(channel)
+
+    async def _relay_questions(self, channel: Channel) -> None:
+        while True:
+            question = await self._questions.get()
+            channel.tell(Answer(question.number, await self.clicks.answer(question.data)))
 
     async def _do_chores(self, channel: Channel) -> None:
         await self.ids.keep_ahead(channel.agent_status.next_id)
@@ -187,7 +212,7 @@ class Supervisor:
         if (report.state, report.reason) != (before.state, before.reason):
             _log_state(self.plan, report, self.notice)
 
-    def _on_message(self, message: Report | Frame | News) -> None:
+    def _on_message(self, message: Report | Frame | News | Question) -> None:
         match message:
             case Report():
                 self._on_report(message)
@@ -197,6 +222,8 @@ class Supervisor:
                 self.feed.publish(message)
             case News():
                 self._watch.receive(message)
+            case Question():
+                self._questions.put_nowait(message)
 
 
 def _log_state(plan: Plan, report: Report, notice: str | None) -> None:

@@ -5,29 +5,50 @@ from contextlib import contextmanager
 from dataclasses import asdict, replace
 from typing import Any
 
+import cv2
+import numpy as np
+
 from ownflow.agent import Agent, Checkpoint, Fields, Tuning
 
 from ..errors import Conflict, NotFound, UserError
 from ..pipeline import Pipeline
 from ..sources import Frame
+from .click_client import ClickClient
 from .history import History
 from .link import WorkerLost
 from .loading import load_agent
-from .messages import AgentStatus, Cause, Command, Controls, Forget, Load, Snapshot, Start, Taught, Teach, Undo
+from .messages import (
+    AgentStatus,
+    Cause,
+    Click,
+    Command,
+    Controls,
+    Forget,
+    Load,
+    Outline,
+    Redo,
+    Snapshot,
+    Start,
+    Taught,
+    Teach,
+    Undo,
+)
 from .result import Result
 
 _MOST_SKIPS = 5  # The agent skips a step whose gradient is not finite. This many in a row will not pass.
 
 
 class AgentHost:
-    def __init__(self, start: Start, history: History) -> None:
+    def __init__(self, start: Start, history: History, clicks: ClickClient | None = None) -> None:
         plan = start.plan
         self.seq = start.seq
         self.status = AgentStatus(next_id=start.first_id)
         self.primed = False  # Whether the present agent has seen a frame.
-        self.options: dict[str, Any] = {"device": plan.device, "plain": plan.plain}
+        self.options: dict[str, Any] = {"device": plan.device, "plain": plan.plain, "models": plan.models}
         self._controls = start.controls
         self._history = history
+        self._clicks = clicks
+        self._shown = 0  # The revision of what was taught that the current frame's fields show.
         self._pipeline: Pipeline | None = None
         self._skips = 0
 
@@ -42,7 +63,7 @@ class AgentHost:
 
     def step(self, frame: Frame, learn: bool, skipped: int = 0) -> Fields:
         assert self._pipeline
-        step = self._pipeline.step(frame, learn)
+        step = self._pipeline.step(frame, learn, skipped)
         before, self.status = self.status, describe(self.agent, self.status)
         if self.status.health["skipped_steps"] > before.health["skipped_steps"]:
             self._skips += 1
@@ -52,10 +73,28 @@ class AgentHost:
             reason = f"the loss was not finite for {_MOST_SKIPS} steps; a lower learning rate may help"
             raise WorkerLost(reason, Cause.DIVERGED)
         self.seq += 1
-        self.primed = True
+        self.primed, self._shown = True, self.status.revision
         gauges = {"losses": self.status.losses, "health": self.status.health}
         self._history.add(Result(self.seq, frame.captured_at, step.dt, step.fields, gauges), step.fields.moment)
         return step.fields
+
+    def refresh(self) -> bool:
+        """Whether the current frame has new fields, since what was taught has changed."""
+        if not self.primed or not (self.agent.pending or self.agent.revision != self._shown):
+            return False
+        fields = self.agent.refresh()
+        self.status = describe(self.agent)
+        if changed := self._shown != self.status.revision:
+            self._shown = self.status.revision
+            self._history.revise(fields)
+        return changed
+
+    def outline(self, command: Outline) -> bytes:
+        """For any thread."""
+        click = command.click
+        with refusing():
+            mask = self.agent.outline(click.x, click.y, quick=command.quick, **self._details(click))
+        return cv2.imencode(".png", mask.astype(np.uint8) * 255)[1].tobytes()
 
     def cut(self) -> None:
         """The next frame is from another connection, with a clock of its own."""
@@ -69,29 +108,38 @@ class AgentHost:
             self.agent.ignored, self.agent.tuning = controls.ignore, Tuning.from_stored(controls.tuning)
             self.status = describe(self.agent)
 
-    def obey(self, command: Command[Any]) -> Checkpoint | Taught | None:
+    def obey(self, command: Command[Any]) -> Checkpoint | int | None:
+        thing = None
         with refusing():
             match command:
                 case Snapshot():
                     return self._snapshot(command)
                 case Load():
-                    return self._load(command)
-                case Teach():
-                    moment = self._history.moment(command.seq)
-                    self.agent.teach(command.label, command.x, command.y, by=command.by, moment=moment)
-                case Undo() if not self.agent.clicks:
-                    raise Conflict("there is no click to take back")
-                case Undo():
+                    self._load(command)
+                case Teach(label, by, click):
+                    thing = self.agent.teach(label, click.x, click.y, by, wait=False, **self._details(click))
+                case Undo(expect):
+                    _check_next("take back", self.agent.undoable, expect)
                     self.agent.undo()
-                case Forget(label) if label not in self.agent.labels:
+                case Redo(expect):
+                    _check_next("do again", self.agent.redoable, expect)
+                    self.agent.redo()
+                case Forget(label) if label.casefold() not in (
+                    known.casefold() for known in self.agent.labels if known
+                ):
                     raise NotFound(f"there is no label {label[:64]!r}")
                 case Forget(label):
                     self.agent.forget(label)
         self.status = describe(self.agent)
-        return self.status.taught
+        return thing
+
+    def _details(self, click: Click) -> dict[str, Any]:
+        moment = self._history.moment(click.seq)
+        return {"moment": moment, "box": click.box, "points": click.points, "extent": click.extent}
 
     def _load(self, load: Load) -> None:
-        agent = load_agent(load, **self.options)
+        agent = load_agent(load, click_model=self._clicks, live=True, **self.options)
+        agent.next_id = self.status.next_id
         self._pipeline, self.primed, self._skips = Pipeline(agent), False, 0
         self.apply(self._controls)
 
@@ -104,16 +152,30 @@ class AgentHost:
 
 
 def describe(agent: Agent, before: AgentStatus | None = None) -> AgentStatus:
-    """What a step cannot change is taken from `before`."""
-    gauges = agent.gauges()
+    """What has not changed is taken from `before`."""
+    gauges, pending = agent.gauges(), bool(agent.pending)
+    if before and (before.revision, before.taught.pending) == (agent.revision, pending):
+        taught = before.taught
+    else:
+        taught = Taught(agent.labels, agent.clicks, agent.undoable, agent.redoable, pending)
     return AgentStatus(
         steps=agent.steps,
         losses=gauges["losses"],
         health=gauges["health"],
         tuning=before.tuning if before else asdict(agent.tuning),
-        notices=list(agent.notices),
-        taught=before.taught if before else Taught(list(agent.labels), [dict(click) for click in agent.clicks]),
+        notices=agent.notices,
+        revision=agent.revision,
+        next_id=agent.next_id,
+        lost=agent.lost,
+        taught=taught,
     )
+
+
+def _check_next(doing: str, change: str | None, expected: str | None) -> None:
+    if change is None:
+        raise Conflict(f"there is nothing to {doing}")
+    if expected not in (None, change):
+        raise Conflict(f"the next thing to {doing} is now {change}; look at the list again")
 
 
 @contextmanager

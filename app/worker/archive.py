@@ -51,7 +51,7 @@ class ArchivedFields(Mapping[str, np.ndarray]):
     def __init__(self, fields: Fields) -> None:
         from ownflow.agent.inference.forecasts import makings
 
-        self.objects, self.tracks = fields.objects, fields.objects
+        self.objects, self.tracks = fields.objects, fields.tracks
         self._frame, self._ignored = fields["frame"], fields.moment.ignored
         self._makings = {name: self._pack(x, _FINE_BITS) for name, x in makings(fields.outputs.state).items()}
         self._kept = {

@@ -15,7 +15,7 @@ from .messages import Span, Tick
 from .result import Result
 
 if TYPE_CHECKING:
-    from ownflow.agent import Moment
+    from ownflow.agent import Fields, Moment
 
 _BACKLOG = 6  # Results that are held as they are. Each has a whole step's tensors.
 _INTEREST_SECONDS = 60.0
@@ -32,7 +32,7 @@ class _Entry:
 
     @property
     def nbytes(self) -> int:
-        return self.moment.thumbnail.nbytes * 4 + self.archived_bytes
+        return self.moment.nbytes + self.archived_bytes
 
     def drop_fields(self) -> None:
         self.result, self.archived_bytes = None, 0
@@ -60,7 +60,9 @@ class History:
         return entry.result if entry else None
 
     def add(self, result: Result, moment: Moment) -> None:
-        entry = _Entry(Tick(result.seq, result.captured_at, result.gauges["health"].get("surprise")), moment, result)
+        centres = [(track["id"], *track["centre"]) for track in result.fields.tracks]
+        tick = Tick(result.seq, result.captured_at, result.gauges["health"].get("surprise"), centres)
+        entry = _Entry(tick, moment, result)
         with self._changed:
             if result.captured_at <= self._cleared_at:  # Its step was under way.
                 return
@@ -73,11 +75,11 @@ class History:
                 self._trim(result)
             self._changed.notify()
 
-    def revise(self, result: Result) -> None:
+    def revise(self, fields: Fields) -> None:
         """The current frame has new fields."""
         with self._changed:
-            if self._current and self._current.tick.seq == result.seq:
-                self._current.result = result
+            if (entry := self._current) and entry.result:
+                entry.result = replace(entry.result, fields=fields, version=entry.result.version + 1)
 
     def clear(self, now: float) -> None:
         """Forget every picture that was captured until `now`."""

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ownflow.agent import Agent, Checkpoint, CheckpointError
+from ownflow.agent.migrations import migrate
 
 from ..errors import UserError
 from .messages import Load
@@ -19,10 +20,11 @@ def load_agent(load: Load, **options: Any) -> Agent:
     checkpoint = load.checkpoint
     if checkpoint is None:
         return Agent(pretrained=load.pretrained, **options)
-    if load.new_weights:
-        new = Agent(pretrained=load.pretrained, **options).checkpoint()
-        checkpoint = replace(new, given=checkpoint.given, records=checkpoint.records)
     try:
+        if load.new_weights:
+            old = migrate(checkpoint)
+            new = Agent(pretrained=bool(old.meta.get("pretrained", load.pretrained)), **options).checkpoint()
+            checkpoint = replace(new, given=old.given, records=old.records)
         if load.foreign:
             _try_out(checkpoint, options | {"plain": True})
         return Agent.restore(checkpoint, **options)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -43,12 +44,16 @@ class Plan:
     fps: float | None = None
     plugins: tuple[str, ...] = ()
     rest: bool = True
+    models: Path | None = None
 
 
 @dataclass(frozen=True)
 class Taught:
     labels: list[str | None]
     clicks: list[dict[str, Any]]
+    undoable: str | None = None
+    redoable: str | None = None
+    pending: bool = False
 
     @property
     def names(self) -> list[str]:
@@ -61,6 +66,17 @@ class Tick:
     seq: int
     captured_at: float
     surprise: float | None
+    centres: list[tuple[int, float, float]]  # Each track's id, x and y.
+
+
+@dataclass(frozen=True)
+class Click:
+    x: float
+    y: float
+    seq: int | None = None
+    box: tuple[float, float, float, float] | None = None
+    points: Sequence[tuple[float, float, bool]] = ()
+    extent: Literal["whole", "part"] | None = None
 
 
 class Command[T]:
@@ -136,21 +152,34 @@ class StepOnce(Command[None]):
 
 
 @dataclass(frozen=True)
-class Teach(Command[Taught]):
+class Teach(Command[int]):
+    """Answered with the thing's id."""
+
     label: str
-    x: float
-    y: float
-    by: Literal["look", "role"]
-    seq: int | None
+    by: Literal["look", "instance", "role"]
+    click: Click
 
 
 @dataclass(frozen=True)
-class Undo(Command[Taught]):
-    pass
+class Outline(Command[bytes]):
+    """A PNG of what a click would teach. The learner goes on meanwhile."""
+
+    click: Click
+    quick: bool
 
 
 @dataclass(frozen=True)
-class Forget(Command[Taught]):
+class Undo(Command[None]):
+    expect: str | None = None
+
+
+@dataclass(frozen=True)
+class Redo(Command[None]):
+    expect: str | None = None
+
+
+@dataclass(frozen=True)
+class Forget(Command[None]):
     label: str
 
 
@@ -219,6 +248,22 @@ class Push(Immediate[None]):
 
 
 @dataclass(frozen=True)
+class Answer(Immediate[None]):
+    """To a `Question`: the click model's bytes, or why there are none."""
+
+    number: int
+    reply: bytes | str
+
+
+@dataclass(frozen=True)
+class Question:
+    """For the click model."""
+
+    number: int
+    data: bytes
+
+
+@dataclass(frozen=True)
 class Request:
     number: int | None  # None if no reply is wanted.
     command: Command[Any]
@@ -251,6 +296,7 @@ class AgentStatus:
     notices: Sequence[str] = ()
     revision: int = 0  # Rises whenever what was taught changes.
     next_id: int = 1
+    lost: Sequence[str] = ()
     taught: Taught = field(default_factory=lambda: Taught(["background"], []))
 
 
@@ -294,4 +340,4 @@ class Crash:
     trace: str
 
 
-Message = Reply | Frame | Report | News | LogLine | Crash
+Message = Reply | Frame | Report | News | Question | LogLine | Crash

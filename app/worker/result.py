@@ -54,7 +54,7 @@ class Result:
 
     def _make(self, name: str) -> np.ndarray:
         if name in products.SUMMARIES:
-            data = to_json(self.gauges if name == "gauges.json" else self.fields.objects)
+            data = to_json(self.gauges if name == "gauges.json" else getattr(self.fields, name.removesuffix(".json")))
         else:
             spec, encoding = products.split(name)
             array = np.ascontiguousarray(self.fields[spec.name])

@@ -10,10 +10,11 @@ from ..events.monitor import Monitor
 from ..pipeline import sizing_for
 from ..sources import Frame, Size, SourceSpec
 from ..sources.live import LiveReader, SourceState
+from .click_client import ClickClient
 from .history import History
 from .link import WorkerLost
 from .messages import AgentStatus, Cause, Command, Controls, Halt, Reconnect, Report, Snapshot, Start, State, StepOnce
-from .stillness import Stillness
+from .stillness import Due, Stillness
 from .throughput import Throughput
 
 if TYPE_CHECKING:
@@ -27,11 +28,14 @@ _TROUBLE = {SourceState.RECONNECTING: State.RECONNECTING, SourceState.FAILED: St
 class StepLoop:
     """`obey` and `advance` are for the learner's thread. Any thread may use the rest."""
 
-    def __init__(self, start: Start, history: History, monitor: Monitor, announce: Callable[[], None]) -> None:
+    def __init__(
+        self, start: Start, history: History, monitor: Monitor, clicks: ClickClient, announce: Callable[[], None]
+    ) -> None:
         self.controls = start.controls
         self._start = start
         self._history = history
         self._monitor = monitor
+        self._clicks = clicks
         self._announce = announce
         self._host: AgentHost | None = None
         self._device: str | None = None
@@ -60,14 +64,16 @@ class StepLoop:
         return self.controls.paused and host.primed and self._history.current is not None
 
     def advance(self) -> None:
-        controls = self.controls
-        if (frame := self.reader.take(_POLL_SECONDS)) is None:
-            return
-        if controls.paused or not self._start.plan.rest:
-            self._step(frame, learn=controls.learning and not controls.paused)
-            return
-        for due in self._stillness.sift(frame, controls.ignore):
-            self._step(due.frame, learn=controls.learning, skipped=due.skipped)
+        """Steps the next frame, if one is due. Otherwise the current one shows what teaching has changed."""
+        controls, frame = self.controls, None if self.idle else self.reader.take(_POLL_SECONDS)
+        if frame and self._start.plan.rest and not controls.paused:
+            frames = self._stillness.sift(frame, self.host.agent.ignored)
+        else:
+            frames = [Due(frame)] if frame else []
+        for due in frames:
+            self._step(due.frame, learn=controls.learning and not controls.paused, skipped=due.skipped)
+        if not frames:
+            self._refresh()
 
     def obey(self, command: Command[Any]) -> Any:
         if self._halted and not isinstance(command, Snapshot):
@@ -94,7 +100,9 @@ class StepLoop:
                 self._step(frame, learn=self.controls.learning)
             case _:
                 with self._busy():
-                    return self.host.obey(command)
+                    answer = self.host.obey(command)
+                self._refresh()
+                return answer
         return None
 
     def report(self) -> Report:
@@ -140,7 +148,7 @@ class StepLoop:
         if plan.size is None and sizing != self._sizing:
             self._sizing = sizing
             self._reopen(plan.source)
-        self._host = AgentHost(self._start, self._history)
+        self._host = AgentHost(self._start, self._history, self._clicks)
         self._apply(self.controls)
 
     def _open(self, source: SourceSpec) -> LiveReader:
@@ -169,6 +177,12 @@ class StepLoop:
         self._throughput.add(time.monotonic() - began, time.time() - frame.captured_at)
         self._announce()
         self._monitor.observe(frame, fields, self.host.agent)
+
+    def _refresh(self) -> None:
+        if self._host and not self._halted:
+            with self._busy():
+                if self._host.refresh():
+                    self._announce()
 
     @contextmanager
     def _busy(self) -> Iterator[float]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ownflow.agent import region_slices
+from ownflow.agent.frames import Region, region_slices
 
 from ..sources import Frame
 
@@ -42,7 +42,7 @@ class Stillness:
     def wake(self) -> None:
         self._seen, self.resting = None, False
 
-    def sift(self, frame: Frame, ignored: Sequence[Sequence[float]]) -> list[Due]:
+    def sift(self, frame: Frame, ignored: Sequence[Region]) -> list[Due]:
         """What to step for this frame. A motion comes with the frame before it, so that its speed is right."""
         cells, now = _cells(frame.rgb), frame.time
         moved = not frame.cut and self._differs(cells, ignored)
@@ -60,7 +60,7 @@ class Stillness:
         self._seen, self._passed_at, self._last, self._skipped = cells, now, None, 0
         return due
 
-    def _differs(self, cells: np.ndarray, ignored: Sequence[Sequence[float]]) -> bool:
+    def _differs(self, cells: np.ndarray, ignored: Sequence[Region]) -> bool:
         if self._seen is None or self._seen.shape != cells.shape:
             return False
         difference = cv2.subtract(cells, self._seen, dtype=cv2.CV_32F)

@@ -23,9 +23,11 @@ from ownflow.agent import CaptureFailed
 from ..errors import Conflict, UserError
 from ..events.monitor import Monitor
 from ..sources import scrub
+from .click_client import ClickClient
 from .history import History, NoFrame
 from .link import WorkerLost
 from .messages import (
+    Answer,
     Cause,
     Command,
     Crash,
@@ -36,6 +38,7 @@ from .messages import (
     Inspect,
     LogLine,
     Message,
+    Outline,
     Pin,
     Probe,
     Push,
@@ -52,6 +55,7 @@ from .result import Result
 from .step_loop import StepLoop
 
 REPORT_SECONDS = 0.25
+_IDLE_SECONDS = 0.1  # A paused stream still takes in the outlines that become ready.
 
 
 class Worker:
@@ -61,6 +65,9 @@ class Worker:
         self._sending = threading.RLock()
         self._errands = ThreadPoolExecutor(1, "errands")  # So that the learner never waits for the server.
         self._chores = ThreadPoolExecutor(1, "chores")
+        # A quick outline must not wait behind a final one.
+        self._outliners = {quick: ThreadPoolExecutor(1, "outlines") for quick in (False, True)}
+        self._clicks = ClickClient(lambda question: self._errands.submit(self._guard, partial(self._send, question)))
         self._requests: queue.SimpleQueue[Request] = queue.SimpleQueue()
         self._history = History()
         self._monitor = Monitor(self._send)
@@ -79,7 +86,7 @@ class Worker:
     def _begin(self) -> None:
         first = self._next_request()
         assert isinstance(first.command, Start)
-        self._loop = StepLoop(first.command, self._history, self._monitor, self._news.set)
+        self._loop = StepLoop(first.command, self._history, self._monitor, self._clicks, self._news.set)
         self._requests.put(first)
         for job in (self._listen, self._publish, self._archive, self._learn):
             threading.Thread(target=self._guard, args=(job,), name=job.__name__, daemon=True).start()
@@ -87,19 +94,21 @@ class Worker:
     def _learn(self) -> None:
         while True:
             try:
-                request = self._requests.get(block=self._loop.idle)
+                request = self._requests.get(self._loop.idle, _IDLE_SECONDS)
             except queue.Empty:
                 pass
             else:
                 self._errands.submit(self._guard, partial(self._confirm, _answer(request, self._loop.obey)))
-            if not self._loop.idle:  # Also after each command, so that a run of them cannot stop the fields.
-                self._loop.advance()
+            self._loop.advance()  # Also after each command, so that a run of them cannot stop the fields.
 
     def _listen(self) -> None:
         while True:
             request = self._next_request()
             if isinstance(request.command, Inspect | Scrub):
                 self._chores.submit(self._guard, partial(self._serve, request, self._do_chore))
+            elif isinstance(request.command, Outline):
+                outliner = self._outliners[request.command.quick]
+                outliner.submit(self._guard, partial(self._serve, request, self._do_chore))
             elif isinstance(request.command, Immediate):
                 self._serve(request, self._obey_at_once)
             else:
@@ -124,6 +133,8 @@ class Worker:
                 self._history.pin(spans)
             case Watch(rules):
                 self._monitor.configure(rules)
+            case Answer():
+                self._clicks.settle(command)
             case Retry():
                 self._loop.reader.retry()
             case Push(jpeg):
@@ -138,11 +149,13 @@ class Worker:
         return None
 
     def _do_chore(self, command: Command[Any]) -> Any:
-        """Work on another agent than the stream's own, which goes on meanwhile."""
+        """Work that the learner does not wait for."""
         from .agent_host import describe
         from .loading import load_agent, scrubbed
 
         _keep_to_one()
+        if isinstance(command, Outline):
+            return self._loop.host.outline(command)
         options = self._loop.host.options | {"device": "cpu", "plain": True}
         if isinstance(command, Scrub):
             return scrubbed(command.checkpoint, self._loop.controls.ignore, **options)

@@ -2,6 +2,8 @@
 
 import asyncio
 import errno
+import shutil
+from pathlib import Path
 
 import pytest
 
@@ -12,16 +14,16 @@ from ownflow.app.state.folder import open_state_folder
 from ownflow.app.streams.checkpointer import Checkpointer
 from ownflow.app.worker.agent_host import AgentHost
 from ownflow.app.worker.history import History
-from ownflow.app.worker.messages import Controls, Plan, Start, Teach, Undo
+from ownflow.app.worker.messages import Click, Controls, Plan, Start, Teach, Undo
+from tests.rigs import format1
 
 
 class Nearby:
     """A channel to a real learner in this process."""
 
     def __init__(self):
-        self.host = AgentHost(
-            Start(Plan("a", parse_source("demo"), device="cpu", plain=True), Controls(), 0), History()
-        )
+        plan = Plan("a", parse_source("demo"), device="cpu", plain=True, models=Path(__file__).parent)  # It has none.
+        self.host = AgentHost(Start(plan, Controls(), 0), History())
 
     @property
     def agent_status(self):
@@ -36,7 +38,7 @@ async def learn_and_save(checkpointer):
     channel, scene = Nearby(), Tabletop((96, 72))
     await checkpointer.resume(channel)
     channel.host.step(Frame(next(scene).frame, (96, 72), 0, 1), learn=True)
-    await checkpointer.change(channel, Teach("cup", 40, 30, "look", None), Undo())
+    await checkpointer.change(channel, Teach("cup", "look", Click(40, 30)), Undo())
     channel.host.step(Frame(next(scene).frame, (96, 72), 0.1, 2), learn=True)
     await checkpointer.save(channel)
 
@@ -65,6 +67,26 @@ def test_as_much_as_possible_is_kept_and_the_rest_set_aside(tmp_path, divergence
     assert (agent_status.steps, "cup" in agent_status.taught.labels) == (steps, labelled)
     assert said in notice if said else notice is None
     assert len(list(tmp_path.glob("set-aside/*/learned/checkpoint-*"))) == (2 if said else 0)
+
+
+def test_new_weights_keep_the_labels_of_format_1(tmp_path):
+    with open_state_folder(format1.unpack(tmp_path) / "state") as folder:
+        checkpointer, channel = Checkpointer("table", folder.checkpoints("table")), Nearby()
+        checkpointer.divergences.count = 3
+        assert "with new weights" in asyncio.run(checkpointer.resume(channel))
+    assert channel.agent_status.taught.labels == format1.LABELS
+
+
+def test_an_optimiser_of_another_release_costs_only_itself(tmp_path):
+    async def story(checkpointer):
+        await learn_and_save(checkpointer)
+        shutil.copy(tmp_path / "streams/table/learned/optimiser.safetensors", tmp_path / "streams/a/learned")
+        assert "without the optimiser" in await checkpointer.resume(channel)
+
+    tmp_path, channel = format1.unpack(tmp_path) / "state", Nearby()
+    with open_state_folder(tmp_path) as folder:
+        asyncio.run(story(Checkpointer("a", folder.checkpoints("a"))))
+    assert (channel.agent_status.steps, channel.agent_status.taught.names) == (2, ["cup"])
 
 
 def test_a_stream_starts_on_a_full_disk_with_a_damaged_checkpoint_and_keeps_its_files(tmp_path, monkeypatch):

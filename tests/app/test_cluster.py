@@ -38,6 +38,24 @@ def test_the_camera_is_decoded_on_a_node_and_a_local_source_waits_for_the_server
     server.call("DELETE", "local", 204)
 
 
+def test_streams_on_two_nodes_share_one_click_model_and_go_on_without_it(site):
+    server, cluster, _ = site
+    server.add("table", "demo")
+    server.wait_running("table")
+    assert not server.click_models()
+    for name in ("cam", "table"):
+        server.call("POST", f"{name}/labels", json={"label": "thing", "x": 40, "y": 30})
+        wait_until(lambda: not server.call("GET", f"{name}/labels").json()["pending"], "the final outline")  # noqa: B023
+        assert server.status(name)["notices"] == []
+    (model,) = server.click_models()
+    model.kill()
+    server.call("POST", "table/outline", json={"x": 20, "y": 20})
+    assert "outlines clicks has ended" in server.status("table")["notices"][0]
+    server.call("DELETE", "table", 204)
+    server.call("DELETE", "cam/labels?label=thing")
+    wait_until(lambda: len(cluster.actors()) == 1, "the actor to end")
+
+
 @pytest.mark.parametrize("victim", ["actor", "node"])
 def test_a_stream_resumes_with_its_labels_when_its_actor_or_node_dies(site, victim):
     server, cluster, _ = site

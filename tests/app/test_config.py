@@ -6,6 +6,7 @@ import unicodedata
 
 import pytest
 
+from ownflow.agent.pretrained import CLICK_MODEL, TRUNK, locate
 from ownflow.app.config import load_settings
 from ownflow.app.errors import UserError
 from tests.rigs.server import OWNFLOW, refused
@@ -129,6 +130,13 @@ def test_a_bad_file_is_told_its_cause_without_its_secrets(config, text, cause):
 )
 def test_serve_refuses_to_start_with_the_cause(config, arguments, cause):
     assert cause in refused(config.parent, *arguments).splitlines()[-1]
+
+
+def test_models_says_where_each_model_is(tmp_path):
+    for model in (TRUNK, CLICK_MODEL):
+        model.within(tmp_path).symlink_to(locate(model, None))
+    done = subprocess.run([*OWNFLOW, "models", "--models", tmp_path], capture_output=True, text=True, check=True)
+    assert done.stdout.splitlines() == [str(model.within(tmp_path)) for model in (TRUNK, CLICK_MODEL)]
 
 
 def test_a_port_in_use_is_named(tmp_path):

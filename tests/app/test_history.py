@@ -56,9 +56,7 @@ def test_a_fast_stream_is_bounded_in_frames(fields):
 
 
 def test_when_memory_is_short_pinned_frames_and_the_newest_stay(fields, monkeypatch):
-    monkeypatch.setattr(
-        limits, "HISTORY_BYTES", 30 * (ArchivedFields(fields).nbytes + fields.moment.thumbnail.nbytes * 4)
-    )
+    monkeypatch.setattr(limits, "HISTORY_BYTES", 30 * (ArchivedFields(fields).nbytes + fields.moment.nbytes))
     history = History()
     history.pin([(3, 12)])
     play(history, fields, range(81), archive=True)

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 from tests.rigs.rtsp import RtspServer, make_clip
-from tests.rigs.server import PATIENCE, receive, serve
+from tests.rigs.server import PATIENCE, receive, serve, without_click_model
 from tests.rigs.waiting import free_port, wait_until
 
 FIELDS = ("flow", "features", "affordance", "prediction")
@@ -28,7 +28,9 @@ def site(tmp_path_factory):
     clip = make_clip(folder / "clip.mp4", rate=15)
     with RtspServer(folder, login=(USER, PASSWORD)) as cameras:
         cameras.publish(clip, "door")
-        with serve(folder, f"door={cameras.url('door')}?key={KEY}", log_level="debug") as server:
+        with serve(
+            folder, f"door={cameras.url('door')}?key={KEY}", log_level="debug", models=without_click_model(folder)
+        ) as server:
             server.wait_running("door", frames=1)
             yield server, cameras, clip
 

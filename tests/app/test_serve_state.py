@@ -11,7 +11,7 @@ import pytest
 
 from ownflow.agent import Agent, Checkpoint
 from tests.rigs import format1
-from tests.rigs.server import receive, refused, sabotage, serve
+from tests.rigs.server import receive, refused, sabotage, serve, without_click_model
 from tests.rigs.waiting import free_port, wait_until
 
 CUP = {"label": "cup", "x": 40, "y": 30}
@@ -64,7 +64,7 @@ def test_a_signal_ends_all_with_a_checkpoint_despite_viewers_and_a_dead_camera(t
 
 
 def test_a_restart_brings_back_everything_and_fresh_sets_it_aside(tmp_path):
-    with serve(tmp_path, "demo") as server:
+    with serve(tmp_path, "demo", models=without_click_model(tmp_path)) as server:
         server.wait_running("demo", frames=8)
         server.call("POST", "demo/labels", json=CUP)
         server.add("Étage 2", "browser")
@@ -101,7 +101,7 @@ def test_a_restart_brings_back_everything_and_fresh_sets_it_aside(tmp_path):
 def test_a_state_folder_of_format_1_opens_whole_and_from_scratch_sets_it_aside(tmp_path):
     old = Checkpoint.read(format1.unpack(tmp_path) / "checkpoint.safetensors")
     (tmp_path / "none.toml").write_text("[streams]\n")
-    with serve(tmp_path, "--config", "none.toml", size="160x120") as server:
+    with serve(tmp_path, "--config", "none.toml", size="160x120", models=without_click_model(tmp_path)) as server:
         status = loaded(server, "table")
         assert (status["state"], status["notice"], status["steps"]) == ("paused", None, old.steps)
         assert status["labels"] == format1.LABELS and status["ignore"] == [list(each) for each in format1.IGNORED]
@@ -118,13 +118,14 @@ def test_a_state_folder_of_format_1_opens_whole_and_from_scratch_sets_it_aside(t
 
 
 def test_kill_9_then_a_damaged_checkpoint_loses_no_label_and_little_learning(tmp_path):
-    with serve(tmp_path, "demo") as server:
+    with serve(tmp_path, "demo", models=without_click_model(tmp_path)) as server:
         steps = server.wait_running("demo")["steps"]
         server.wait_for("demo", lambda s: s["saves"] > 0, "a save that nobody asked for")
         slot = next(server.state.glob("streams/demo/learned/checkpoint-*"))
         assert Checkpoint.read(slot).meta["agent"]["steps"] > steps
         steps, processes = server.status("demo")["steps"], server.processes()
         server.call("POST", "demo/labels", json=CUP)
+        used = server.call("POST", "demo/labels", json=CUP | {"x": 70}).json()["id"]
         server.stop(signal.SIGKILL)
         assert_gone(processes)
 
@@ -135,13 +136,19 @@ def test_kill_9_then_a_damaged_checkpoint_loses_no_label_and_little_learning(tmp
         assert status["labels"] == ["background", "cup"] and status["steps"] >= steps
         assert f"{newest.name} is damaged" in status["notice"]
         assert [path.read_bytes() for path in server.state.glob(f"set-aside/*/*/{newest.name}")] == [damaged]
+        for _ in range(2):  # Neither the kill nor a reset brings an id back.
+            new = server.call("POST", "demo/labels", json={"label": "pen", "x": 5, "y": 60}).json()["id"]
+            assert new > used
+            used = new
+            server.call("POST", "demo/reset")
+            server.wait_running("demo")
 
 
 @pytest.fixture(scope="module")
 def victim(tmp_path_factory):
     """A taught stream whose worker can be made to fail."""
     folder = tmp_path_factory.mktemp("victim")
-    with serve(folder, "demo", env=sabotage(folder), log_level="debug") as server:
+    with serve(folder, "demo", env=sabotage(folder), models=without_click_model(folder), log_level="debug") as server:
         server.wait_running("demo")
         server.call("POST", "demo/labels", json=CUP)
         yield server

@@ -20,6 +20,7 @@ import psutil
 import safetensors.numpy
 from websockets.sync.client import connect
 
+from ownflow.agent.pretrained import TRUNK, locate
 from tests.rigs.waiting import wait_until
 
 OWNFLOW = [sys.executable, "-m", "ownflow.app"]
@@ -45,6 +46,15 @@ def python_path(folder):
 def sabotage(folder):
     """Variables under which a worker suffers the fault that is written to `folder`/fault."""
     return python_path(Path(__file__).with_name("sabotage")) | {"SABOTAGE": str(folder / "fault")}
+
+
+def without_click_model(folder):
+    """A folder for `models=` that has the trunk alone. Clicks then keep their first outline, and cost little."""
+    trunk = TRUNK.within(folder / "models")
+    trunk.parent.mkdir(parents=True, exist_ok=True)
+    if not trunk.exists():
+        trunk.symlink_to(locate(TRUNK, None))
+    return trunk.parent
 
 
 def deaf_client(server, path):

@@ -3,17 +3,18 @@ from contextlib import ExitStack
 import pytest
 
 from tests.rigs.cluster import RayCluster
-from tests.rigs.server import serve
+from tests.rigs.server import serve, without_click_model
 
 
 @pytest.fixture(scope="package", params=["process", "ray"])
 def shared_server(request, tmp_path_factory):
     with ExitStack() as stack:
-        settings = {}
+        folder = tmp_path_factory.mktemp("api")
+        settings = {"models": without_click_model(folder)}
         if request.param == "ray":
             cluster = stack.enter_context(RayCluster(cpus=[0, 3]))
-            settings = {"ray": cluster.address, "env": cluster.env}
-        server = stack.enter_context(serve(tmp_path_factory.mktemp("api"), "demo", "eye=browser", **settings))
+            settings |= {"ray": cluster.address, "env": cluster.env}
+        server = stack.enter_context(serve(folder, "demo", "eye=browser", **settings))
         server.wait_running("demo", frames=12, timeout=180)
         yield server
         assert "Traceback" not in server.output()

@@ -1,10 +1,13 @@
 import json
 
+import cv2
 import numpy as np
 import pytest
 import safetensors.numpy
 
 from ownflow.agent import Agent, Checkpoint
+from tests.rigs.server import receive
+from tests.rigs.waiting import wait_until
 
 
 def download(server, **params):
@@ -59,24 +62,53 @@ def test_retuning_is_all_or_nothing(paused):
     paused.change("demo", ignore=[], **before["tuning"])
 
 
-def test_teach_undo_and_forget(untaught):
-    names = ["../<b>=cup", "pen"]
-    for name, x in zip(names, (40, 80), strict=True):
-        taught = teach(untaught, label=name, x=x)
+def settled(server):
+    return wait_until(lambda: (t := server.call("GET", "demo/labels").json()) and not t["pending"] and t, "outlines")
+
+
+def test_teach_forget_undo_and_redo_show_at_once_on_a_paused_frame(untaught):
+    def shown():
+        message = untaught.snapshot("demo", "labels,instances,objects.json,tracks.json")
+        assert message["seq"] == seq
+        return message
+
+    seq, names = untaught.call("POST", "demo/step").json()["seq"], ["../<b>=cup", "pen"]
+    with untaught.socket("demo/ws?fields=labels") as viewer:
+        assert not receive(viewer)["labels"].any()
+        one = teach(untaught, label=names[0], by="instance")["id"]
+        assert receive(viewer)["labels"][30, 40]
+    other = teach(untaught, label="pen", x=None, y=None, box=[70, 20, 90, 40])["id"]
+    taught, message = settled(untaught), shown()
     cup, pen = map(taught["labels"].index, names)
     assert [(click["label"], click["x"]) for click in taught["clicks"][-2:]] == [(names[0], 40), ("pen", 80)]
+    assert (message["labels"][30, 40], message["instances"][30, 40]) == (cup, one) and other not in (0, one)
+    for kind in ("objects", "tracks"):
+        things = untaught.call("GET", f"demo/{kind}").json()
+        assert things == json.loads(message[f"{kind}.json"].tobytes())
+        assert {(one, names[0]), (other, "pen")} <= {(thing["id"], thing["label"]) for thing in things}
 
-    untaught.call("POST", "demo/step")
-    message = untaught.snapshot("demo", "labels,objects.json")
-    things = untaught.call("GET", "demo/objects").json()
-    assert things and things == json.loads(message["objects.json"].tobytes())
-    assert {thing["index"] for thing in things} <= {cup, pen} & set(np.unique(message["labels"]))
-
-    teach(untaught, label="background", x=1, y=1)
-    assert untaught.call("POST", "demo/labels/undo").json() == taught
-    left = untaught.call("DELETE", "demo/labels", params={"label": names[0]}).json()["labels"]
-    assert (left[cup], left[pen]) == (None, "pen")
+    left = untaught.call("DELETE", "demo/labels", params={"label": names[0]}).json()
+    assert (left["labels"][cup], left["labels"][pen]) == (None, "pen") and cup not in shown()["labels"]
     untaught.call("DELETE", "demo/labels", 404, params={"label": names[0]})
+    undone = untaught.call("POST", "demo/labels/undo", params={"expect": left["undoable"]}).json()
+    untaught.call("POST", "demo/labels/undo", 409, params={"expect": left["undoable"]})
+    assert undone["labels"] == taught["labels"] and shown()["labels"][30, 40] == cup
+    assert untaught.call("POST", "demo/labels/redo").json()["labels"] == left["labels"]
+    untaught.call("POST", "demo/labels/redo", 409)
+
+
+def test_an_outline_is_previewed_and_the_status_names_the_model_that_is_missing(untaught):
+    def preview(**more):
+        png = untaught.call("POST", "demo/outline", json={"x": 40, "y": 30} | more).content
+        return cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_UNCHANGED)
+
+    before = untaught.call("GET", "demo/labels").json()
+    for mask in (preview(quick=True), preview(), preview(extent="part", points=[[5, 5, False]])):
+        assert mask.shape == (72, 96) and (mask[30, 40], mask[5, 5]) == (255, 0)
+    assert untaught.call("GET", "demo/labels").json() == before
+    assert "inside" in untaught.call("POST", "demo/outline", 422, json={"x": 400, "y": 30}).text
+    (notice,) = untaught.status("demo")["notices"]
+    assert "sam2.1-hiera-tiny, is missing" in notice and "ownflow models" in notice
 
 
 def test_a_late_click_is_on_the_frame_that_the_user_saw(untaught):
@@ -98,7 +130,8 @@ def test_a_late_click_is_on_the_frame_that_the_user_saw(untaught):
 @pytest.mark.parametrize(
     ("click", "status"),
     [({"x": 96}, 422), ({"y": -1}, 422), ({"label": ""}, 422), ({"label": "x" * 65}, 422),
-     ({"label": "a\nb"}, 422), ({"by": "smell"}, 422), ({"seq": 10**9}, 409), ({"seq": -1}, 409)],
+     ({"label": "a\nb"}, 422), ({"by": "smell"}, 422), ({"y": None}, 422), ({"box": [50, 9, 30, 40]}, 422),
+     ({"seq": 10**9}, 409), ({"seq": -1}, 409)],
 )  # fmt: skip
 def test_a_bad_click_changes_nothing(paused, click, status):
     before = paused.call("GET", "demo/labels").json()
