@@ -1,6 +1,6 @@
 """Evidence of cause: a thing starts or stops, with another at its side whose motion accounts for that.
 
-Overlap in the picture is no evidence. Masks cover the whole grid of `scenery`.
+Overlap in the picture is no evidence. Masks cover the whole grid of `scenery`, and `past` ends with the newest frame.
 """
 
 from collections.abc import Iterator, Sequence
@@ -12,25 +12,29 @@ import numpy as np
 from .boxes import Box, bounds, grown, pieces, reframed, whole
 from .changes import edge_strength
 from .layer import median
-from .scenery import LEAST, SLOW, Scenery, Sight, as_pairs, differ
+from .scenery import LEAST, SLOW, Scenery, Sight, as_pairs, despeckled, differ
 
 Kind = Literal["pushes", "carries", "sets down"]
 
 _STARTED = 1.3, 6.0  # Cells that a thing has gone when its start is judged. The flow's errors add up over more.
+_REST = 0.3  # Seconds for which it has to have lain still. A leaf only passes through its usual place.
 _TOUCH = 2  # Cells between two things that touch, for the blur of both borders.
 _TOGETHER = 0.4  # Two things move as one if their velocities differ by less than this share.
+_AWAY = 0.6  # The least cosine between a pushed thing's course and the line from the point of contact.
 _ARRIVED = 0.5  # An actor has come from at least this many of the thing's widths away. A limb has not.
-_CARRIED = 4.0  # Cells over which a thing that is set down has moved with its bearer.
-_BEARER = 1.0  # The least area of a bearer, against that of its load.
+_BORNE = 4.0  # Cells over which a thing that is set down has moved with its bearer.
+_BEARER = 1.5, 0.5  # The least area of a bearer against its load's: if all in view, and if it reaches into the frame.
+_SHARPER = 1.3  # A region's outline is this much stronger in the picture that shows the thing.
 DEBUG = []
 
 
 class Cause(NamedTuple):
+    """What one thing did to another, with both masks as they were in `sight`."""
+
     kind: Kind
-    thing: np.ndarray  # In the newest frame.
-    actor: np.ndarray  # In the frame `ago` before it.
-    ago: int
-    shift: complex  # Of the thing from its place in the scenery.
+    sight: Sight
+    thing: np.ndarray
+    actor: np.ndarray
 
 
 def moved(mask: np.ndarray, shift: complex) -> np.ndarray:
@@ -56,123 +60,150 @@ def attached(region: np.ndarray, seeds: np.ndarray) -> np.ndarray:
     return kept.take(labels)
 
 
-def starts(scenery: Scenery, past: Sequence[Sight], known: np.ndarray) -> Iterator[Cause]:
-    """The things that another has just set in motion, other than those that are `known`. `past` ends with now."""
-    for thing, shift in _lifted(scenery, past[-1], known):
-        if cause := _why_started(thing, shift, past):
-            yield cause
-
-
-def _lifted(scenery: Scenery, now: Sight, known: np.ndarray) -> Iterator[tuple[np.ndarray, complex]]:
-    """Each moving region that looks like a piece of the scenery moved on, with its shift."""
+def lifted(scenery: Scenery, now: Sight, known: np.ndarray) -> Iterator[tuple[np.ndarray, complex]]:
+    """The mask and shift of each moving region that looks like a piece of the scenery moved on, and is not `known`."""
     distance, speed = np.abs(now.shift), np.abs(now.flow)
-    lifted = (distance > _STARTED[0]) & (distance < _STARTED[1] + speed) & (speed > SLOW) & ~known
-    if np.count_nonzero(lifted & now.odd) < LEAST / 2:
+    begun = (distance > _STARTED[0]) & (distance < _STARTED[1] + speed) & (speed > SLOW) & ~known
+    if np.count_nonzero(begun & now.odd) < LEAST / 2:
         return
     origins = cv2.remap(scenery.picture, scenery.grid - as_pairs(now.shift), None, cv2.INTER_LINEAR)
-    lifted &= ~differ(now.colours, origins)
-    frame, telling = whole(lifted), lifted & now.odd
-    for box, piece in pieces(cv2.medianBlur(lifted.view(np.uint8), 3).view(bool), LEAST):
-        seeds = piece & telling[box.window]
-        if np.count_nonzero(seeds) < max(LEAST / 2, 0.03 * np.count_nonzero(piece)):
+    begun &= ~differ(now.colours, origins)
+    for box, piece in pieces(despeckled(begun), LEAST):
+        window = box.window
+        telling = piece & begun[window] & now.odd[window]
+        if np.count_nonzero(telling) < LEAST / 2:
             continue
-        shift, velocity = median(now.shift[box.window][seeds]), median(now.flow[box.window][seeds])
-        around = box.grown(12) & frame
-        if (thing := _outline(scenery, now, around, reframed(seeds, box, around), shift, velocity)) is not None:
-            yield reframed(thing, around, frame), shift
+        hull = _hull(telling)  # Plain ground fits any shift, so the thing ends where the evidence does.
+        thing = piece & hull
+        here, area = now.colours[window], np.count_nonzero(thing)
+        shifted, in_place = (_error(here, other[window], thing) for other in (origins, scenery.picture))
+        if area >= max(LEAST, 0.6 * np.count_nonzero(hull)) and shifted < 0.5 * in_place:
+            yield reframed(thing, box, whole(begun)), median(now.shift[window][telling])
 
 
-def _outline(
-    scenery: Scenery, now: Sight, box: Box, seeds: np.ndarray, shift: complex, velocity: complex
-) -> np.ndarray | None:
-    """What one rigid shift of the scenery explains. Plain ground fits any shift, so it ends where the evidence does."""
-    window = box.window
-    origins = cv2.remap(scenery.picture, scenery.grid[window] - np.float32([shift.real, shift.imag]), None, 1)
-    moves, matches = alike(now.flow[window], velocity), ~differ(now.colours[window], origins)
-    fits = attached(cv2.medianBlur((moves & matches).view(np.uint8), 3).view(bool), seeds)
-    telling = fits & matches & now.odd[window]
-    if np.count_nonzero(telling) < LEAST / 2:
-        return None
-    hull = cv2.fillConvexPoly(np.zeros(fits.shape, np.uint8), cv2.convexHull(cv2.findNonZero(telling.view(np.uint8))), 1)
-    hull = grown(hull.view(bool), 1)
-    thing = cv2.morphologyEx((fits & hull).view(np.uint8), cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8)).view(bool)
-    area = np.count_nonzero(thing)
-    errors = [cv2.norm(now.colours[window], other, cv2.NORM_L1, thing.view(np.uint8)) for other in (origins, scenery.picture[window])]
-    solid = area >= LEAST and area > 0.6 * np.count_nonzero(hull) and errors[0] < 0.5 * errors[1]
-    return thing if solid else None
+def _hull(mask: np.ndarray) -> np.ndarray:
+    corners = cv2.convexHull(cv2.findNonZero(mask.view(np.uint8)))
+    return grown(cv2.fillConvexPoly(np.zeros(mask.shape, np.uint8), corners, (1,)).view(bool), 1)
 
 
-def _retraced(thing: np.ndarray, past: Sequence[Sight]) -> Iterator[tuple[int, np.ndarray, complex]]:
-    """Back through the frames from now: how many ago, the thing's mask then, and its velocity."""
+def _error(picture: np.ndarray, other: np.ndarray, mask: np.ndarray) -> float:
+    return cv2.norm(picture, other, cv2.NORM_L1, mask.view(np.uint8))
+
+
+def _retraced(thing: np.ndarray, sights: Sequence[Sight], sign: int) -> Iterator[tuple[Sight, np.ndarray, complex]]:
+    """Each frame with the thing's mask and velocity in it. `sign` is -1 if the frames run back in time."""
     offset, middle = 0j, centre(thing)
-    for ago, sight in enumerate(reversed(past)):
-        mask = moved(thing, offset)
-        if not mask.any():
+    for sight in sights:
+        if not (mask := moved(thing, offset)).any():
             return
         velocity = median(sight.flow[mask])
-        yield ago, mask, velocity
-        offset -= velocity + sight.camera_at(middle + offset)
+        yield sight, mask, velocity
+        offset += sign * (velocity + sight.camera_at(middle + offset))
 
 
-def _why_started(thing: np.ndarray, shift: complex, past: Sequence[Sight]) -> Cause | None:
-    now, left = past[-1], shift
-    for ago, origin, velocity in _retraced(thing, past):
+def _tracked(sight: Sight, but: np.ndarray) -> np.ndarray:
+    """What belongs to some track and is no part of the scenery."""
+    return despeckled(sight.odd & (sight.ids > 0) & ~but)
+
+
+def why_started(thing: np.ndarray, shift: complex, past: Sequence[Sight]) -> Cause | None:
+    """What set a thing in motion that has just gone `shift` from its place, if another did."""
+    now, way, left = past[-1], _retraced(thing, past[::-1], -1), shift
+    for then, origin, velocity in way:
         if abs(left) < 0.5:
             break
         left -= velocity
     else:
         return None
-    then, width = past[-1 - ago], np.count_nonzero(thing) ** 0.5
-    others = then.odd & (then.ids > 0) & ~origin & (np.abs(then.shift) > _ARRIVED * width)
-    others = cv2.medianBlur(others.view(np.uint8), 3).view(bool)
-    velocity = median(now.flow[thing])
-    touching = others & grown(origin, _TOUCH + round(abs(velocity)))
-    DEBUG.append(("start", bounds(thing), ago, int(touching.sum())))
-    if np.count_nonzero(touching) < 3 or np.mean(then.odd[origin]) > 0.3:
+    width, velocity = np.count_nonzero(thing) ** 0.5, median(now.flow[thing])
+    others = _tracked(then, origin) & (np.abs(then.shift) > _ARRIVED * width)
+    touching = others & grown(origin, _TOUCH + 1 + int(abs(velocity)))
+    DEBUG.append(("start", bounds(thing), int(touching.sum())))
+    if np.count_nonzero(touching) < 3 or not _was_at_rest(way):
         return None
     actor = attached(others, touching)
-    if np.count_nonzero(actor) < 0.3 * width**2:
+    near = actor & grown(touching, 3)
+    later = moved(near, shift) & now.odd & ~grown(thing, 1)
+    if np.count_nonzero(actor) < 0.3 * width**2 or not later.any():
         return None
-    near = actor & grown(touching, 4)
+    before, after = median(then.flow[near]), median(now.flow[later])
     normal = centre(origin) - centre(touching)
-    normal /= abs(normal) + 1e-6
-    before, after = median(then.flow[near]), median(now.flow[moved(near, shift) | touching])
-    gained, closing = ((v * normal.conjugate()).real for v in (velocity, before))
+    gained, closing = ((v * normal.conjugate()).real / (abs(normal) + 1e-6) for v in (velocity, before))
     DEBUG.append(("why", *(np.round(x, 2) for x in (velocity, before, after, normal))))
-    if gained > 0.6 * abs(velocity) and closing > 0.5 * max(gained, abs(before)):
-        return Cause("pushes", thing, actor, ago, shift)
-    if abs(after - velocity) < _TOGETHER * abs(velocity):
-        return Cause("pushes" if gained > 0.6 * abs(velocity) else "carries", thing, actor, ago, shift)
+    away = gained > _AWAY * abs(velocity)
+    struck = away and closing > _AWAY * max(gained, abs(before))
+    gripped = (others & grown(origin, _TOUCH + 1)).any() and abs(before) < (1 + _TOGETHER) * abs(velocity)
+    if struck or (gripped and abs(after - velocity) < _TOGETHER * abs(velocity)):
+        return Cause("pushes" if away else "carries", now, thing, attached(_tracked(now, thing), later))
     return None
 
 
-def stop(box: Box, piece: np.ndarray, before: np.ndarray, past: Sequence[Sight]) -> Cause | None:
-    """Whether a region that has come to rest was set down: it came with a larger thing, and both stopped together.
+def _was_at_rest(way: Iterator[tuple[Sight, np.ndarray, complex]]) -> bool:
+    seconds = path = 0.0
+    for sight, mask, velocity in way:
+        seconds, path = seconds + sight.seconds, path + abs(velocity)
+        if path > 1 or np.mean(sight.odd[mask]) > 0.3:
+            DEBUG.append(("restless", round(path,2), round(seconds,2)))
+            return False
+        if seconds > _REST:
+            return True
+    return False
 
-    `before` is the scenery without it.
+
+def why_changed(box: Box, piece: np.ndarray, before: np.ndarray, past: Sequence[Sight]) -> Cause | None:
+    """What brought or took the thing of a region that has settled, if another did. `before` is the former scenery.
+
+    This comes late, but with the thing's whole outline.
     """
-    thing, now = reframed(piece, box, whole(before)), past[-1]
-    window = (box.grown(2) & whole(before)).window
-    if edge_strength(now.colours[window], thing[window]) < 1.3 * edge_strength(before[window], thing[window]):
-        return None
-    area, travel, halted = np.count_nonzero(piece), 0j, None
-    for ago, mask, velocity in _retraced(thing, past):
-        travel += velocity
-        if abs(travel) < 0.7:
-            halted = ago, mask
-        if abs(travel) > _CARRIED:
+    frame = whole(before)
+    region, window = reframed(piece, box, frame), (box.grown(2) & frame).window
+    now, earlier = (edge_strength(picture[window], region[window]) for picture in (past[-1].colours, before))
+    DEBUG.append(("changed", box, round(now/earlier,2)))
+    if now > _SHARPER * earlier:
+        return _why_stopped(region, past)
+    return _why_gone(region, past) if earlier > _SHARPER * now else None
+
+
+def _why_gone(place: np.ndarray, past: Sequence[Sight]) -> Cause | None:
+    offset, middle = 0j, centre(place)
+    for last in range(len(past) - 1, 0, -1):  # The last frame that showed the thing in its place.
+        offset -= past[last].camera_at(middle + offset)
+        if (origin := moved(place, offset)).any() and np.mean(past[last - 1].odd[origin]) < 0.1:
             break
     else:
-        DEBUG.append(("nostop", box))
         return None
-    then = past[-1 - ago]
-    bearer = then.odd & (then.ids > 0) & ~grown(mask, 1)
-    bearer = attached(cv2.medianBlur(bearer.view(np.uint8), 3).view(bool), grip := grown(mask, 1 + _TOUCH) & alike(then.flow, velocity))
-    DEBUG.append(("stop", box, ago, area, int(bearer.sum()), int((bearer & grip).sum())))
-    if halted is None or np.count_nonzero(bearer) < _BEARER * area or np.count_nonzero(bearer & grip) < 3:
+    first, shift = max(last - 4, 0), 0j
+    for index, (_, mask, velocity) in enumerate(_retraced(origin, past[first:], 1), first):
+        shift += velocity
+        if abs(shift) > 2 * _STARTED[0] and index >= last:
+            cause = why_started(moved(mask, velocity), shift, past[: index + 1])
+            return cause
+    return None
+
+
+def _why_stopped(thing: np.ndarray, past: Sequence[Sight]) -> Cause | None:
+    """A thing is set down if it came with a larger one, which stopped with it and has since left."""
+    travel, halted = 0j, None
+    for then, mask, velocity in _retraced(thing, past[::-1], -1):
+        travel += velocity
+        if abs(travel) < 0.3 or halted is None:
+            halted = then, mask
+        if abs(travel) > _BORNE:
+            break
+    else:
         return None
-    last = past[-1 - halted[0]]
-    beside = last.odd & grown(halted[1], 2 + _TOUCH) & ~grown(halted[1], 1)
-    if np.count_nonzero(beside) < 3 or (median(last.flow[beside]) / velocity).real > 0.5:
+    others = _tracked(then, grown(mask, 1))
+    grip = others & grown(mask, 1 + _TOUCH) & alike(then.flow, velocity)
+    bearer = attached(others, grip)
+    box = bounds(bearer)
+    reaches_in = box.grown(1) & whole(bearer) != box.grown(1)
+    DEBUG.append(("stop", int(thing.sum()), int(bearer.sum()), int(grip.sum())))
+    if np.count_nonzero(grip) < 3 or np.count_nonzero(bearer) < _BEARER[reaches_in] * np.count_nonzero(thing):
         return None
-    return Cause("sets down", thing, bearer, ago, 0j)
+    hand = moved(bearer & grown(mask, 6), centre(thing) - centre(mask))
+    expected = moved(then.colours, centre(thing) - centre(mask))
+    stayed = not hand.any() or np.mean(differ(past[-1].colours, expected)[hand]) < 0.5
+    beside = halted[0].odd & grown(halted[1], 2 + _TOUCH) & ~grown(halted[1], 1)
+    went_on = np.count_nonzero(beside) < 3 or (median(halted[0].flow[beside]) / velocity).real > 0.6
+    DEBUG.append(("stop", stayed, went_on))
+    return None if stayed or went_on else Cause("sets down", then, mask, bearer)

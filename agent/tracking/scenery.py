@@ -44,6 +44,10 @@ def differ(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return (luma > allowed) | (cv2.max(red, blue) > _CHROMA)
 
 
+def despeckled(mask: np.ndarray) -> np.ndarray:
+    return cv2.medianBlur(mask.view(np.uint8), 3).view(bool)
+
+
 def as_pairs(vectors: np.ndarray) -> np.ndarray:
     return vectors[..., None].view(np.float32)
 
@@ -100,7 +104,7 @@ class Scenery:
 
     def _still_regions(self, sight: Sight) -> Iterator[tuple[Box, np.ndarray]]:
         height, width = sight.odd.shape
-        for box, piece in pieces(cv2.medianBlur(sight.odd.view(np.uint8), 3).view(bool), LEAST):
+        for box, piece in pieces(despeckled(sight.odd), LEAST):
             inside = box.x0 and box.y0 and box.x1 < width and box.y1 < height
             if inside and np.mean(self._quiet[box.window][piece] > _QUIET) > 0.85:
                 yield box, piece
