@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 import cv2
 import numpy as np
 
-from .boxes import Box, bounds, grown, pieces, reframed, whole
+from .boxes import bounds, grown, pieces, reframed, whole
 from .changes import edge_strength
 from .layer import median
 from .scenery import LEAST, SLOW, Scenery, Sight, as_pairs, despeckled, differ
@@ -25,7 +25,6 @@ _ARRIVED = 0.5  # An actor has come from at least this many of the thing's width
 _BORNE = 4.0  # Cells over which a thing that is set down has moved with its bearer.
 _BEARER = 1.5, 0.5  # The least area of a bearer against its load's: if all in view, and if it reaches into the frame.
 _SHARPER = 1.3  # A region's outline is this much stronger in the picture that shows the thing.
-DEBUG = []
 
 
 class Cause(NamedTuple):
@@ -106,6 +105,12 @@ def _tracked(sight: Sight, but: np.ndarray) -> np.ndarray:
     return despeckled(sight.odd & (sight.ids > 0) & ~but)
 
 
+def actor_of(thing: np.ndarray, velocity: complex, sight: Sight) -> np.ndarray:
+    """Whatever else touches a thing and moves with it there."""
+    others = _tracked(sight, grown(thing, 1))
+    return attached(others, grown(thing, 1 + _TOUCH) & alike(sight.flow, velocity))
+
+
 def why_started(thing: np.ndarray, shift: complex, past: Sequence[Sight]) -> Cause | None:
     """What set a thing in motion that has just gone `shift` from its place, if another did."""
     now, way, left = past[-1], _retraced(thing, past[::-1], -1), shift
@@ -118,7 +123,6 @@ def why_started(thing: np.ndarray, shift: complex, past: Sequence[Sight]) -> Cau
     width, velocity = np.count_nonzero(thing) ** 0.5, median(now.flow[thing])
     others = _tracked(then, origin) & (np.abs(then.shift) > _ARRIVED * width)
     touching = others & grown(origin, _TOUCH + 1 + int(abs(velocity)))
-    DEBUG.append(("start", bounds(thing), int(touching.sum())))
     if np.count_nonzero(touching) < 3 or not _was_at_rest(way):
         return None
     actor = attached(others, touching)
@@ -129,7 +133,6 @@ def why_started(thing: np.ndarray, shift: complex, past: Sequence[Sight]) -> Cau
     before, after = median(then.flow[near]), median(now.flow[later])
     normal = centre(origin) - centre(touching)
     gained, closing = ((v * normal.conjugate()).real / (abs(normal) + 1e-6) for v in (velocity, before))
-    DEBUG.append(("why", *(np.round(x, 2) for x in (velocity, before, after, normal))))
     away = gained > _AWAY * abs(velocity)
     struck = away and closing > _AWAY * max(gained, abs(before))
     gripped = (others & grown(origin, _TOUCH + 1)).any() and abs(before) < (1 + _TOGETHER) * abs(velocity)
@@ -143,22 +146,19 @@ def _was_at_rest(way: Iterator[tuple[Sight, np.ndarray, complex]]) -> bool:
     for sight, mask, velocity in way:
         seconds, path = seconds + sight.seconds, path + abs(velocity)
         if path > 1 or np.mean(sight.odd[mask]) > 0.3:
-            DEBUG.append(("restless", round(path,2), round(seconds,2)))
             return False
         if seconds > _REST:
             return True
     return False
 
 
-def why_changed(box: Box, piece: np.ndarray, before: np.ndarray, past: Sequence[Sight]) -> Cause | None:
+def why_changed(region: np.ndarray, before: np.ndarray, past: Sequence[Sight]) -> Cause | None:
     """What brought or took the thing of a region that has settled, if another did. `before` is the former scenery.
 
     This comes late, but with the thing's whole outline.
     """
-    frame = whole(before)
-    region, window = reframed(piece, box, frame), (box.grown(2) & frame).window
+    window = (bounds(region).grown(2) & whole(region)).window
     now, earlier = (edge_strength(picture[window], region[window]) for picture in (past[-1].colours, before))
-    DEBUG.append(("changed", box, round(now/earlier,2)))
     if now > _SHARPER * earlier:
         return _why_stopped(region, past)
     return _why_gone(region, past) if earlier > _SHARPER * now else None
@@ -176,8 +176,7 @@ def _why_gone(place: np.ndarray, past: Sequence[Sight]) -> Cause | None:
     for index, (_, mask, velocity) in enumerate(_retraced(origin, past[first:], 1), first):
         shift += velocity
         if abs(shift) > 2 * _STARTED[0] and index >= last:
-            cause = why_started(moved(mask, velocity), shift, past[: index + 1])
-            return cause
+            return why_started(moved(mask, velocity), shift, past[: index + 1])
     return None
 
 
@@ -192,18 +191,14 @@ def _why_stopped(thing: np.ndarray, past: Sequence[Sight]) -> Cause | None:
             break
     else:
         return None
-    others = _tracked(then, grown(mask, 1))
-    grip = others & grown(mask, 1 + _TOUCH) & alike(then.flow, velocity)
-    bearer = attached(others, grip)
+    bearer = actor_of(mask, velocity, then)
     box = bounds(bearer)
     reaches_in = box.grown(1) & whole(bearer) != box.grown(1)
-    DEBUG.append(("stop", int(thing.sum()), int(bearer.sum()), int(grip.sum())))
-    if np.count_nonzero(grip) < 3 or np.count_nonzero(bearer) < _BEARER[reaches_in] * np.count_nonzero(thing):
+    if np.count_nonzero(bearer) < _BEARER[reaches_in] * np.count_nonzero(thing):
         return None
     hand = moved(bearer & grown(mask, 6), centre(thing) - centre(mask))
     expected = moved(then.colours, centre(thing) - centre(mask))
     stayed = not hand.any() or np.mean(differ(past[-1].colours, expected)[hand]) < 0.5
     beside = halted[0].odd & grown(halted[1], 2 + _TOUCH) & ~grown(halted[1], 1)
     went_on = np.count_nonzero(beside) < 3 or (median(halted[0].flow[beside]) / velocity).real > 0.6
-    DEBUG.append(("stop", stayed, went_on))
     return None if stayed or went_on else Cause("sets down", then, mask, bearer)

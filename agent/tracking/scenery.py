@@ -9,7 +9,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from .boxes import Box, grown, pieces
+from .boxes import grown, pieces, reframed, whole
 
 LEAST = 14  # Cells in the smallest thing whose handling is seen.
 SLOW = 0.07  # Cells a frame: the flow's noise at rest.
@@ -25,6 +25,7 @@ _EYE = np.eye(3)
 class Sight(NamedTuple):
     """One frame."""
 
+    picture: np.ndarray  # RGB, with 2×2 pixels for each cell.
     colours: np.ndarray  # YCrCb.
     flow: np.ndarray  # complex64, without the camera's.
     camera: np.ndarray  # 2×3: the camera's flow at (x, y, 1).
@@ -68,7 +69,7 @@ class Scenery:
         self._quiet = np.zeros((height, width), np.float32)
         self._waited = 0.0
 
-    def see(self, colours: np.ndarray, flow: np.ndarray, camera: np.ndarray, ids: np.ndarray, seconds: float) -> Sight:
+    def see(self, picture: np.ndarray, colours: np.ndarray, flow: np.ndarray, camera: np.ndarray, ids: np.ndarray, seconds: float) -> Sight:
         """`flow` is H×W×2, with the camera's."""
         own = flow
         if camera.any():
@@ -83,9 +84,9 @@ class Scenery:
             vectors[edge][odd[edge]] = FAR
         vectors[~odd & (np.abs(as_complex(own)) < SLOW)] = 0
         self._shift, self._waited = shift, self._waited + seconds
-        return Sight(colours, as_complex(own), camera, ids, odd, vectors, seconds)
+        return Sight(picture, colours, as_complex(own), camera, ids, odd, vectors, seconds)
 
-    def settle(self, sight: Sight) -> list[tuple[Box, np.ndarray]]:
+    def settle(self, sight: Sight) -> list[np.ndarray]:
         """Takes in what has come to rest, and returns those regions. Each is a thing, or the place that one left."""
         if self._waited < _LOOK_EVERY:
             return []
@@ -95,19 +96,19 @@ class Scenery:
         self._quiet = (self._carried(self._quiet) + np.float32(self._waited)) * calm
         settled = list(self._still_regions(sight))
         fresh = (calm & ~grown(sight.odd, 1) & (sight.shift == 0)) | (self._quiet > _PATIENCE) | self._new_ground()
-        for box, piece in settled:
-            fresh[box.window] |= piece
+        for region in settled:
+            fresh |= region
         self._shift[fresh] = 0
         self.picture = self._anchor = cv2.copyTo(sight.colours, fresh.view(np.uint8), self._relit(sight))
         self._searched, self._pose, self._waited = sight.colours, _EYE, 0.0
         return settled
 
-    def _still_regions(self, sight: Sight) -> Iterator[tuple[Box, np.ndarray]]:
+    def _still_regions(self, sight: Sight) -> Iterator[np.ndarray]:
         height, width = sight.odd.shape
         for box, piece in pieces(despeckled(sight.odd), LEAST):
             inside = box.x0 and box.y0 and box.x1 < width and box.y1 < height
             if inside and np.mean(self._quiet[box.window][piece] > _QUIET) > 0.85:
-                yield box, piece
+                yield reframed(piece, box, whole(sight.odd))
 
     def _relit(self, sight: Sight) -> np.ndarray:
         """A copy of `picture` under the frame's light, which hidden parts of it have to keep up with."""
