@@ -3,14 +3,14 @@
 import cv2
 import numpy as np
 
-from .boxes import bounds, grown, reframed, whole
-from .causes import alike, attached
+from .boxes import bounds, reframed, whole
+from .causes import alike, attached, centre, hull, moved
 from .layer import median
 from .scenery import Sight, despeckled, differ
 
 _UNLIKE = 0.5  # The share of its cells that have changed when a body is lost.
-_REFRESH = 0.2  # Per frame, of its remembered colours, so that it may turn and pass through shade.
-_GROWTH = 8  # Cells that it may gain in a frame on each side.
+_MARGIN = 5  # Cells by which it may widen in a frame.
+_REFRESH = 0.3  # Per frame, of its remembered colours, so that it may turn and pass through shade.
 
 
 class Body:
@@ -38,23 +38,26 @@ class Body:
         box = self._box
         middle = box.centre + self.offset - (0.5 + 0.5j)
         seen = cv2.getRectSubPix(colours, (box.width, box.height), (middle.real, middle.imag))
-        self.lost = not mask.any() or np.mean(differ(seen, self._colours)[self._mask]) > _UNLIKE
+        self.lost = not mask.any() or np.mean(differ(*(cv2.blur(x, (3, 3)) for x in (seen, self._colours)))[self._mask]) > _UNLIKE
         self._colours = cv2.addWeighted(self._colours, 1 - _REFRESH, seen, _REFRESH, 0)
 
     def grow(self, sight: Sight, scenery: np.ndarray, shift: complex) -> None:
         """Takes in what else has come `shift` with it from the `scenery`. A start shows only a plain thing's edges."""
         mask = self.mask()
-        box = bounds(mask).grown(_GROWTH) & self._frame
-        middle, size, window = box.centre - (0.5 + 0.5j), (box.width, box.height), box.window
-        mask, here, flow = mask[window], sight.colours[window], sight.flow[window]
-        before = cv2.getRectSubPix(scenery, size, ((middle - shift).real, (middle - shift).imag))
-        fits = despeckled(alike(flow, median(flow[mask])) & ~differ(here, before))
-        vacated = cv2.getRectSubPix(sight.odd.view(np.uint8), size, ((middle - shift).real, (middle - shift).imag)) > 0
-        edges = cv2.morphologyEx(here[..., 0], cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) > 12
-        found = attached(mask | (fits & (sight.odd[window] | vacated | (edges & grown(mask, _GROWTH)))), mask)
-        contours, _ = cv2.findContours(found.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-        cv2.drawContours(found.view(np.uint8), contours, -1, (1,), cv2.FILLED)
-        own = bounds(found, box)
-        self._mask, self._colours = found[own.within(box)], here[own.within(box)]
-        whole_cells = complex(round(self.offset.real), round(self.offset.imag))
-        self._box, self.offset = own.shifted(-int(whole_cells.real), -int(whole_cells.imag)), whole_cells
+        fits = despeckled(alike(sight.flow, median(sight.flow[mask])) & ~differ(sight.colours, moved(scenery, shift)))
+        fits &= _lane(mask, shift)
+        # Plain ground fits too, but only a thing changes both the place that it leaves and the one that it comes to.
+        telling = attached(fits, mask) & despeckled(sight.odd & moved(sight.odd, shift))
+        if telling.any():
+            mask = attached(mask | (fits & hull(telling | mask, 0)), mask)
+            box, cells = bounds(mask), complex(round(self.offset.real), round(self.offset.imag))
+            self._mask, self._colours = mask[box.window], sight.colours[box.window]
+            self._box, self.offset = box.shifted(-int(cells.real), -int(cells.imag)), cells
+
+
+def _lane(mask: np.ndarray, course: complex) -> np.ndarray:
+    """The band along a course through a mask. Only in that direction can a thing move without showing it."""
+    middle, ahead = centre(mask), course / (abs(course) + 1e-6) * sum(mask.shape)
+    start, end = ((round(point.real), round(point.imag)) for point in (middle - ahead, middle + ahead))
+    width = round(np.count_nonzero(mask) ** 0.5 * 0.7) + 2 * _MARGIN
+    return cv2.line(np.zeros(mask.shape, np.uint8), start, end, (1,), width).view(bool)

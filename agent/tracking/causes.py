@@ -24,6 +24,7 @@ _AWAY = 0.6  # The least cosine between a pushed thing's course and the line fro
 _ARRIVED = 0.5  # An actor has come from at least this many of the thing's widths away. A limb has not.
 _BORNE = 4.0  # Cells over which a thing that is set down has moved with its bearer.
 _BEARER = 1.5, 0.5  # The least area of a bearer against its load's: if all in view, and if it reaches into the frame.
+_CRISP = 30.0  # Grey levels of contrast along a thing's outline. A shadow has less.
 _SHARPER = 1.3  # A region's outline is this much stronger in the picture that shows the thing.
 
 
@@ -72,17 +73,24 @@ def lifted(scenery: Scenery, now: Sight, known: np.ndarray) -> Iterator[tuple[np
         telling = piece & begun[window] & now.odd[window]
         if np.count_nonzero(telling) < LEAST / 2:
             continue
-        hull = _hull(telling)  # Plain ground fits any shift, so the thing ends where the evidence does.
-        thing = piece & hull
+        extent = hull(telling, 1)  # Plain ground fits any shift, so the thing ends where the evidence does.
+        thing = piece & extent
         here, area = now.colours[window], np.count_nonzero(thing)
         shifted, in_place = (_error(here, other[window], thing) for other in (origins, scenery.picture))
-        if area >= max(LEAST, 0.6 * np.count_nonzero(hull)) and shifted < 0.5 * in_place:
-            yield reframed(thing, box, whole(begun)), median(now.shift[window][telling])
+        if area >= max(LEAST, 0.6 * np.count_nonzero(extent)) and shifted < 0.5 * in_place:
+            thing = reframed(thing, box, whole(begun))
+            if _contrast(now.colours, thing) > _CRISP:
+                yield thing, median(now.shift[window][telling])
 
 
-def _hull(mask: np.ndarray) -> np.ndarray:
+def hull(mask: np.ndarray, margin: int) -> np.ndarray:
     corners = cv2.convexHull(cv2.findNonZero(mask.view(np.uint8)))
-    return grown(cv2.fillConvexPoly(np.zeros(mask.shape, np.uint8), corners, (1,)).view(bool), 1)
+    return grown(cv2.fillConvexPoly(np.zeros(mask.shape, np.uint8), corners, (1,)).view(bool), margin)
+
+
+def _contrast(picture: np.ndarray, mask: np.ndarray) -> float:
+    window = (bounds(mask).grown(2) & whole(mask)).window
+    return edge_strength(picture[window], mask[window])
 
 
 def _error(picture: np.ndarray, other: np.ndarray, mask: np.ndarray) -> float:
@@ -105,9 +113,9 @@ def _tracked(sight: Sight, but: np.ndarray) -> np.ndarray:
     return despeckled(sight.odd & (sight.ids > 0) & ~but)
 
 
-def actor_of(thing: np.ndarray, velocity: complex, sight: Sight) -> np.ndarray:
+def actor_of(thing: np.ndarray, velocity: complex, sight: Sight, vacated: np.ndarray | bool = False) -> np.ndarray:
     """Whatever else touches a thing and moves with it there."""
-    others = _tracked(sight, grown(thing, 1))
+    others = _tracked(sight, grown(thing | vacated, 1))
     return attached(others, grown(thing, 1 + _TOUCH) & alike(sight.flow, velocity))
 
 
@@ -157,8 +165,7 @@ def why_changed(region: np.ndarray, before: np.ndarray, past: Sequence[Sight]) -
 
     This comes late, but with the thing's whole outline.
     """
-    window = (bounds(region).grown(2) & whole(region)).window
-    now, earlier = (edge_strength(picture[window], region[window]) for picture in (past[-1].colours, before))
+    now, earlier = (_contrast(picture, region) for picture in (past[-1].colours, before))
     if now > _SHARPER * earlier:
         return _why_stopped(region, past)
     return _why_gone(region, past) if earlier > _SHARPER * now else None

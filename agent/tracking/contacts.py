@@ -69,7 +69,8 @@ class _Episode:
         if self.parted < _GRACE and abs(velocity) > SLOW:
             if self.age < _PROBATION and self.kind == "carries":
                 self.thing.grow(sight, self.scenery, self.shift)
-            if (actor := actor_of(self.thing.mask(), velocity, sight)).any():
+            vacated = self.kind == "carries" and self.thing.mask(self.thing.offset - self.shift)
+            if (actor := actor_of(self.thing.mask(), velocity, sight, vacated)).any():
                 self.actor, self.parted = Body(actor, sight.colours), 0.0
                 self.actor.velocity = self.thing.velocity
 
@@ -151,7 +152,7 @@ class Contacts:
                 causes.append(cause)
                 if cause.kind == "sets down":
                     episode = _Episode(cause, before, 0j)
-                    episode.thing, episode.taught = Body(region, sight.colours), True
+                    episode.thing, episode.taught, episode.actor.lost = Body(region, sight.colours), True, True
                     episode.track = self._id_for(episode, tracking)
                     self._episodes.append(episode)
         return causes
