@@ -149,7 +149,8 @@ class Contacts:
         before, causes = scenery.picture, []
         for region in scenery.settle(sight):
             if np.count_nonzero(region) >= _THING and (cause := why_changed(region, before, list(self._past))):
-                causes.append(cause)
+                at_rest = sight if cause.kind == "sets down" else self._past[0]
+                causes += [cause, Cause(cause.kind, at_rest, region, np.zeros_like(region))]
                 if cause.kind == "sets down":
                     episode = _Episode(cause, before, 0j)
                     episode.thing, episode.taught, episode.actor.lost = Body(region, sight.colours), True, True
