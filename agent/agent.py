@@ -125,7 +125,7 @@ class Agent:
         )
         self._take_answers()
         beside, visible = learner.tasks(self.tuning) if learn and experience else [], hidden(rgb, ignored)
-        observation = self._observer.observe(visible, time, skipped, self.tuning.transport, *beside)
+        observation = self._observer.observe(visible, time, skipped, *beside)
         fields = Fields(rgb, observation, Moment(visible, observation.digest.thumbnail, ignored))
         if last is not None:
             fields.anticipate(last)
@@ -135,17 +135,18 @@ class Agent:
         frame = Frame(observation, fields.moment, fields["flow"], 0)
         if last is not None and frame.stutters:
             fields.moment = last.moment
-            fields = fields.knowing(self._lessons.name(), last.verdict)
+            fields = fields.knowing(self._lessons.name(), last.verdict, last.handling._replace(causes=()))
         else:
             frame = frame._replace(seconds=self._witness.seconds_until(time))
             if not frame.follows:
                 self._witness.cut()
                 self._lessons.cut()
-            tracking, verdict = self._witness.see(frame, self._lessons.advance(frame), learn)
-            fields = fields.knowing(self._lessons.name(tracking), verdict)
+            held = self._lessons.advance(frame)
+            tracking, verdict, handling = self._witness.see(frame, held, learn, self.tuning.transport)
+            fields = fields.knowing(self._lessons.name(tracking), verdict, handling)
         self._health.record(fields.summary, fields.verdict.score)
         if learn:
-            experience.offer(frame, fields.named)
+            experience.offer(frame, fields.named, fields.handling.causes)
             if not beside:
                 experience.catch_up()
                 self._engine.share(learner.tasks(self.tuning))
@@ -275,7 +276,7 @@ class Agent:
         if self._fields is None:
             raise ValueError("there is no frame yet; call step first")
         self._take_answers()
-        self._fields = self._fields.knowing(self._lessons.name(), self._fields.verdict)
+        self._fields = self._fields.knowing(self._lessons.name(), self._fields.verdict, self._fields.handling)
         return self._fields
 
     @_on_device

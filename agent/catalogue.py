@@ -103,10 +103,10 @@ def _declare_built_in() -> None:
                  f"The velocity of feature group {k}.")
     _declare(output("meaning", "parts"), "parts", "parts", STRIDE, PARTS, f32, share,
              "Where each discovered kind of thing is. Part 0 is the background.")
-    _declare(output("interaction"), "interaction", "interaction", STRIDE, PARTS**2, f32, share,
+    _declare(lambda fields: fields.interaction(), "interaction", "interaction", STRIDE, PARTS**2, f32, share,
              f"Channel i·{PARTS} + j marks a thing of part i on which one of part j has lately acted.")
     _declare(output("meaning", "affordance"), "affordance", "heat", STRIDE, PARTS, f32, share,
-             "How much this thing tends to take part in interactions here, from its look alone.")
+             "How surely this is a thing that gets picked up, pushed or struck here, from its look alone.")
     _declare(output("meaning", "roles"), "roles", "parts", STRIDE, len(ROLES), f32, share,
              "What usually happens to this thing here, whatever it looks like.", ROLES)
     for k in range(1, HORIZONS + 1):

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from .catalogue import BUILT_IN, CATALOGUE, RECIPES
 from .frames import region_slices
+from .inference.interaction import paint
 from .inference.moment import Moment
 from .inference.observer import Observation
 from .inference.outputs import Outputs
@@ -17,6 +18,7 @@ from .runtime.devices import exclusive
 from .runtime.downloads import download_interleaved
 from .teaching.lessons import Named
 from .teaching.listing import list_tracks
+from .tracking.contacts import Handling
 from .usual import Verdict
 
 
@@ -25,6 +27,7 @@ class Fields(Mapping[str, np.ndarray]):
 
     named: Named
     verdict: Verdict
+    handling: Handling
 
     def __init__(self, frame: np.ndarray, observation: Observation, moment: Moment) -> None:
         """It has the networks' fields. `knowing` adds the others."""
@@ -54,10 +57,10 @@ class Fields(Mapping[str, np.ndarray]):
     def __repr__(self) -> str:
         return f"Fields({', '.join(self)})"
 
-    def knowing(self, named: Named, verdict: Verdict) -> Self:
+    def knowing(self, named: Named, verdict: Verdict, handling: Handling) -> Self:
         """The same frame, with these things."""
         fields = copy(self)
-        fields.named, fields.verdict = named, verdict
+        fields.named, fields.verdict, fields.handling = named, verdict, handling
         fields._arrays = {name: self._arrays[name] for name in ("frame", "flow")}
         vars(fields).pop("tracks", None)
         return fields
@@ -84,7 +87,8 @@ class Fields(Mapping[str, np.ndarray]):
 
     @property
     def contacts(self) -> list[dict[str, Any]]:
-        return []
+        """Each thing that another acts on: `other` pushes, carries or sets down `track`, which lies in `box`."""
+        return [contact._asdict() | {"box": list(contact.box)} for contact in self.handling.contacts]
 
     @property
     def oddities(self) -> list[dict[str, Any]]:
@@ -99,6 +103,12 @@ class Fields(Mapping[str, np.ndarray]):
         """The recipe of that field."""
         rows, columns = CATALOGUE["surprise"].shape(*self.moment.size)
         return self.verdict.field(self._digest.surprise[:rows, :columns])
+
+    def interaction(self) -> np.ndarray:
+        """The recipe of that field."""
+        if not self.handling.imprints:
+            return np.zeros(CATALOGUE["interaction"].shape(*self.moment.size), np.float32)
+        return paint(self.handling.imprints, self["parts"])
 
     def anticipate(self, last: "Fields") -> None:
         """On a GPU, starts to download the fields that were read of the `last` frame."""

@@ -14,6 +14,7 @@ from .checkpoint import LARGEST_COUNT, Checkpoint, CheckpointError
 _STUCK = 2**24  # Where a float32 stops counting.
 _START_MATURITY = 4_000_000  # Of the start weights that came with format 1.
 _GENERAL = 152  # The trunk's channels in format 2.
+_HINTS = 3 + _GENERAL
 
 
 def migrate(checkpoint: Checkpoint) -> Checkpoint:
@@ -69,4 +70,25 @@ def _general_features(checkpoint: Checkpoint) -> Checkpoint:
     return replace(checkpoint, meta=meta, weights=weights, optimiser=optimiser)
 
 
-_MIGRATIONS = (_integer_counters, _sizes_of_views, _general_features)
+def _hints(checkpoint: Checkpoint) -> Checkpoint:
+    """Format 1 read `affordance` and `roles` from `features` alone, and only on `parts`. So they stay, to begin with."""
+    network, weights = checkpoint.meta.get("network"), dict(checkpoint.weights)
+    if not isinstance(network, dict) or "hints" in network or "meanings.agency" not in weights:
+        return checkpoint
+    del weights["meanings.agency"]
+    weights |= {"hints.weight": np.zeros((network["features"], _HINTS), np.float32), "hints.gate": np.ones((), "f4")}
+    weights["meanings.head.weight"], weights["meanings.head.bias"] = head, bias = [
+        weights[f"meanings.head.{name}"].copy() for name in ("weight", "bias")
+    ]
+    head[0], bias[0] = 0, 0  # The background's affordance has become what all parts have in common.
+    bias[1:] += 1  # Against the lower odds that an untaught head now starts from.
+    added = np.zeros(weights["hints.weight"].size + 1, np.float32)
+    optimiser = {
+        name: np.concatenate([x, added]) if name in ("mean", "square", "anchor") else x
+        for name, x in checkpoint.optimiser.items()
+    }
+    meta = {**checkpoint.meta, "network": network | {"hints": _HINTS}}
+    return replace(checkpoint, meta=meta, weights=weights, optimiser=optimiser)
+
+
+_MIGRATIONS = (_integer_counters, _sizes_of_views, _general_features, _hints)

@@ -22,7 +22,7 @@ _LARGEST_GRID = 40_000  # Cells: a frame 8 cells high may be this long and thin.
 
 
 def _buffers(learner: Learner, teacher: Teacher) -> tuple[ReplayBuffer, ...]:
-    return learner.experience.crops, learner.experience.views, teacher.labelled_views
+    return learner.experience.crops, learner.experience.views, learner.experience.handlings, teacher.labelled_views
 
 
 def _copies(tensors: Mapping[str, Tensor]) -> dict[str, np.ndarray]:

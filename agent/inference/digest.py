@@ -18,15 +18,8 @@ SUMMARY = ("age", "miss", "copy_miss", "feature_rank")
 class Digest(NamedTuple):
     summary: Tensor  # SUMMARY
     thumbnail: Tensor
-    maps: Tensor  # The channels of `Maps`.
+    travel: Tensor
     surprise: Tensor  # Of the forecast's error.
-
-
-class Maps(NamedTuple):
-    """As in `Things`, with the history of all parts together."""
-
-    travel: np.ndarray
-    history: np.ndarray
 
 
 def feature_rank(features: Tensor) -> Tensor:
@@ -42,8 +35,7 @@ def make_digest(motion: MotionState, misses: Tensor, surprise: Tensor, things: T
         *(misses.mean((0, 2, 3)) / 3),
         feature_rank(things.features),
     ]
-    maps = torch.cat([things.travel, things.history.amax(0, True)], 1)
-    return Digest(torch.stack(summary), things.thumbnail[0], maps[0], surprise[0, 0])
+    return Digest(torch.stack(summary), things.thumbnail[0], things.travel[0], surprise[0, 0])
 
 
 class HostDigest:
@@ -61,9 +53,9 @@ class HostDigest:
         return to_bytes(self._arrays()[1])
 
     @cached_property
-    def maps(self) -> Maps:
-        maps = self._arrays()[2].copy()  # It may outlive many downloads.
-        return Maps(maps[:2], maps[2:])
+    def travel(self) -> np.ndarray:
+        """2×H×W: the flow on the appearance grid, in cells."""
+        return self._arrays()[2].copy()  # It may outlive many downloads.
 
     @property
     def surprise(self) -> np.ndarray:

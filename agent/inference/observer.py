@@ -11,7 +11,6 @@ from ..models.network import Network
 from ..models.trunk import PretrainedTrunk
 from ..runtime.downloads import download
 from ..runtime.engines import Engine
-from ..tuning import Transport
 from .clock import Clock
 from .digest import HostDigest
 from .stages import FrameInput, infer_frame
@@ -47,9 +46,7 @@ class Observer:
     def cut(self) -> None:
         self._last = None
 
-    def observe(
-        self, frame: np.ndarray, time: float | None, skipped: int, transport: Transport, *beside: Callable[[], None]
-    ) -> Observation:
+    def observe(self, frame: np.ndarray, time: float | None, skipped: int, *beside: Callable[[], None]) -> Observation:
         """Also runs the tasks `beside`, which must leave the network alone."""
         height, width = (side + -side % MULTIPLE for side in frame.shape[:2])
         previous, last, earlier = self._last or (None, blank(height, width, self._engine.device), None)
@@ -64,9 +61,7 @@ class Observer:
         trunk = None if self._since_key else self._trunk
         values = frame, *(np.array(x, np.float32) for x in (interval, not self._repeats, self._rng.random(3)))
         frame_input = FrameInput._make([*map(torch.from_numpy, values), interval == 1])
-        state, digest, crop = self._engine.overlap(
-            infer_frame, (self._network, trunk, transport, last, frame_input), beside
-        )
+        state, digest, crop = self._engine.overlap(infer_frame, (self._network, trunk, last, frame_input), beside)
         digest = HostDigest(digest, crop)
         self._last = frame, state, digest
         intervals = self._interval, 0 if self._repeats else interval

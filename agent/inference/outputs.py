@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-import torch.nn.functional as F
 from torch import Tensor
 
 from ..catalogue import GROUP_STRIDES, STRIDE
@@ -29,10 +28,6 @@ class Outputs:
 
     def meaning(self, name: str) -> Tensor:
         return self.on_stride(getattr(self.state.things.meaning, name)).clamp(0, 1)
-
-    def interaction(self) -> Tensor:
-        with_background = F.pad(self.state.things.interaction, (0, 0, 0, 0, 1, 0, 1, 0))
-        return self.on_stride(with_background.flatten(0, 1)[None]).clamp(0, 1)
 
     def prediction(self, horizon: int) -> Tensor:
         motion, prediction = self.state.motion, self.state.prediction

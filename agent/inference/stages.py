@@ -11,7 +11,6 @@ from ..models.encoder import MULTIPLE
 from ..models.network import Network
 from ..models.trunk import PretrainedTrunk
 from ..runtime.engines import Engine, once
-from ..tuning import Transport
 from .cropping import DeviceCrop, cut_crop
 from .digest import Digest, make_digest
 from .motion import estimate_motion
@@ -39,7 +38,6 @@ def infer_frame(
     engine: Engine,
     network: Network,
     trunk: PretrainedTrunk | None,
-    transport: Transport,
     last: FrameState,
     frame_input: FrameInput,
     *beside: Callable[[], None],
@@ -52,7 +50,7 @@ def infer_frame(
     fresh = once(lambda: None if trunk is None else infer(describe_generally, trunk, picture()))
     misses = once(lambda: infer(compare, last.motion, last.prediction, picture(), None if punctual else interval))
     prediction = once(lambda: infer(predict, network.predictor, motion(), misses()))
-    things = once(lambda: infer(recognise, network, last.things, looks(), fresh(), motion(), interval, transport))
+    things = once(lambda: infer(recognise, network, last.things, looks(), fresh(), motion(), interval))
     temporal = once(lambda: infer(follow, network.inertia, last.temporal, motion(), misses(), interval, differs))
     crop = once(lambda: infer(cut_crop, last, picture(), misses(), temporal().trajectory.gap, interval, draws))
     summary = once(lambda: infer(make_digest, motion(), misses(), temporal().surprise, things()))

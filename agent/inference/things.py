@@ -1,4 +1,4 @@
-"""What the things in a frame are, how they move against the camera, and what they do to one another."""
+"""What the things in a frame are, by their look."""
 
 from typing import NamedTuple
 
@@ -11,9 +11,7 @@ from ..models.appearance import Appearance, Meaning, grid_for
 from ..models.general import blended, general_features
 from ..models.network import Network
 from ..models.trunk import PretrainedTrunk
-from ..ops import blur, resize, shrink, warp
-from ..tracking import interaction
-from ..tuning import Transport
+from ..ops import resize, shrink, warp
 from .motion import MotionState
 
 
@@ -36,37 +34,24 @@ class General(NamedTuple):
 
 
 class Things(NamedTuple):
-    """On the appearance grid, with velocities in quarters of a cell per usual step."""
+    """On the appearance grid."""
 
     thumbnail: Tensor  # The picture that the appearance network saw.
     features: Tensor
     meaning: Meaning
     general: General | None
     travel: Tensor  # The flow since the previous frame, in cells.
-    drift: Tensor  # The velocity against the camera's.
-    bodily: Tensor  # The same, as the velocity of the part at each cell.
-    interaction: Tensor  # (n − 1)×(n − 1)×H×W
-    history: Tensor
 
 
 def blank_things(height: int, width: int, device: torch.device) -> Things:
     rows, columns = grid_for(height, width)
 
-    def zeros(channels: int, batch: int = 1) -> Tensor:
-        return torch.zeros(batch, channels, rows, columns, device=device)
+    def zeros(channels: int) -> Tensor:
+        return torch.zeros(1, channels, rows, columns, device=device)
 
     thumbnail = torch.zeros(1, 3, 2 * rows, 2 * columns, device=device)
     meaning = Meaning(*map(zeros, (PARTS, PARTS - 1, PARTS, len(ROLES))))
-    motions, states = map(zeros, (2, 2, 2)), (zeros(PARTS - 1, PARTS - 1), zeros(3, PARTS - 1))
-    return Things._make([thumbnail, zeros(FEATURES), meaning, None, *motions, *states])
-
-
-def _ground(colours: Tensor, backdrop: Tensor, camera: Tensor) -> Tensor:
-    """A shadow dims every colour alike. The backdrop is only believed while most of the picture matches it."""
-    ratios = (colours + 0.02) / (backdrop + 0.02)
-    low, high = ratios.amin(1, keepdim=True), ratios.amax(1, keepdim=True)
-    ground = ((low > 0.72) & (high < 1.1) & (high < 1.1 * low)).float()
-    return ground * ((ground.mean() > 0.6) & (camera.abs().mean() < 0.5))
+    return Things(thumbnail, zeros(FEATURES), meaning, None, zeros(2))
 
 
 def describe(appearance: Appearance, picture: Tensor) -> Looks:
@@ -94,28 +79,12 @@ def recognise(
     fresh: General | None,
     motion: MotionState,
     interval: Tensor,
-    transport: Transport,
 ) -> Things:
-    (thumbnail, features), meanings, grid = looks, network.meanings, (last.drift.shape[-2], last.drift.shape[-1])
-    scale = grid[1] / motion.velocity.shape[-1]
-    velocity, camera = (resize(torch.cat([motion.velocity, motion.camera], 1), grid) * scale).split(2, 1)
-    drift, travel = velocity - camera, velocity * (interval / 4)
-    if (general := fresh or _carried(last.general, travel)) is not None:
+    (thumbnail, features), grid = looks, (last.travel.shape[-2], last.travel.shape[-1])
+    travel = resize(motion.velocity, grid) * (interval * (grid[1] / motion.velocity.shape[-1] / 4))
+    if (general := fresh or _carried(last.general, travel)) is None:
+        hint = network.hints(thumbnail, None)
+    else:
         features = blended(features, general.carry(network.blend(general.features)))
-    meaning = meanings(features)
-    ground = _ground(shrink(thumbnail, 2), resize(shrink(motion.pictures.backdrop, 4), grid), camera)
-    keep, settled = (motion.age > 1).float(), (motion.age == 3).float()
-    astir = interaction.moving(drift)
-    # Something that moves is a thing even before a part has been found for it.
-    unclaimed = (1 - blur(1 - meaning.parts[:, :1], 2).mul(3).clamp(max=1)) * (1 - ground)
-    things = meaning.kinds * torch.maximum(1 - meaning.parts[:, :1], astir * unclaimed)
-    drifts = interaction.part_velocities(drift, things)
-    bodily = (drifts * meaning.kinds.transpose(0, 1)).sum(0, keepdim=True)
-    before = torch.lerp(bodily, warp(last.bodily, (bodily + camera) * (interval / 4)), settled)
-    agency = (meaning.kinds * meanings.agency[:, None, None]).sum(1, keepdim=True)
-    contacts = interaction.find_contacts(bodily, before, things, agency, astir)
-    source = interaction.interaction_source(contacts, things)
-    velocities = (drifts + camera) * interval
-    psi = interaction.advance(last.interaction * keep, source, velocities, things, transport)
-    history = interaction.record(last.history * keep, contacts, velocities, things)
-    return Things(thumbnail, features, meaning, general, travel, drift, bodily, psi, history)
+        hint = network.hints(thumbnail, general.features, general.carry)
+    return Things(thumbnail, features, network.meanings(features, hint), general, travel)

@@ -1,4 +1,4 @@
-"""What happens in the frames, worked out on the host: the tracks, and what is unusual."""
+"""What happens in the frames, worked out on the host: the tracks, their contacts, and what is unusual."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -7,7 +7,9 @@ import numpy as np
 
 from ..catalogue import STRIDE
 from ..frames import region_slices
+from ..tracking.contacts import Contacts, Handling
 from ..tracking.tracks import Tracker, Tracking
+from ..tuning import Transport
 from ..usual import Sample, Usual, Verdict
 from .moment import Moment
 from .observer import Observation
@@ -36,11 +38,13 @@ class Frame(NamedTuple):
 class Happenings(NamedTuple):
     tracking: Tracking
     verdict: Verdict
+    handling: Handling
 
 
 class Witness:
     def __init__(self) -> None:
         self.tracker, self.usual = Tracker(), Usual()
+        self.contacts = Contacts(self.tracker)
         self._time: float | None = None
 
     def seconds_until(self, time: float | None) -> float:
@@ -49,14 +53,17 @@ class Witness:
 
     def cut(self) -> None:
         self.tracker.cut()
+        self.contacts.cut()
         self.usual.cut()
 
-    def see(self, frame: Frame, held: Mapping[int, np.ndarray], learn: bool) -> Happenings:
+    def see(self, frame: Frame, held: Mapping[int, np.ndarray], learn: bool, transport: Transport) -> Happenings:
         """`held` has the mask of each thing that is followed by other means."""
         moment = frame.moment
         ignored = list(region_slices(moment.ignored, *moment.size))
+        held = self.contacts.carry(moment.frame, frame.flow, held)
         tracking = self.tracker.update(moment.frame, frame.flow, frame.seconds, held, ignored)
-        return Happenings(tracking, self.usual.step(_sample(frame), learn) if frame.follows else Verdict())
+        verdict = self.usual.step(_sample(frame), learn) if frame.follows else Verdict()
+        return Happenings(tracking, verdict, self.contacts.update(tracking, frame.seconds, transport))
 
 
 def _sample(frame: Frame) -> Sample:

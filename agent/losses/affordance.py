@@ -1,16 +1,16 @@
 """Eqs. 17, 18, 24 and 25: the losses of `affordance` and `roles`.
 
-`history` has three channels: whether the thing at a cell has lately acted, been acted on, or been carried.
+`history` has three channels: whether the thing at a cell acts, is acted on, or is carried. The `measure` is not
+normalised, since a view with no contact has to count for less than one with.
 """
 
 import torch
 from torch import Tensor
 
-from ..models.appearance import Meaning
-from ..ops import weighted_mean
+from ..models.appearance import Meaning, shares
 from .conjugation import conjugation
 
-CHARGE = 0.5  # A thing that has been interacting for this share of the time reaches ψ = 1.
+CHARGE = 0.1  # A look reaches ψ = 1 if this share of the things that had it were acted on, when anything was.
 
 
 def implication(premise: Tensor, conclusion: Tensor) -> Tensor:
@@ -21,15 +21,19 @@ def implication(premise: Tensor, conclusion: Tensor) -> Tensor:
     return ((1 - conclusion) * premise.detach() + CHARGE / 2 * conclusion * conclusion).sum(1, keepdim=True)
 
 
-def affordance_implication(affordance: Tensor, parts: Tensor, history: Tensor, measure: Tensor) -> Tensor:
-    """Eq. 24: φ_i ⇒ ψ_i, as far as the thing has taken part in interactions."""
-    return weighted_mean(implication(parts * history.amax(1, keepdim=True), affordance), measure)
+def affordance_implication(affordance: Tensor, kinds: Tensor, history: Tensor, measure: Tensor) -> Tensor:
+    """Eq. 24: φ_i ⇒ ψ_i, as far as the thing has been acted on. The background, part 0, affords nothing."""
+    return (implication(shares(kinds) * history[:, 1:2], affordance[:, 1:]) * measure).mean()
 
 
-def role_implication(roles: Tensor, parts: Tensor, history: Tensor, measure: Tensor) -> Tensor:
-    """Eq. 25: a thing's share in interactions ⇒ the role that it had in them; having none ⇒ being left alone."""
-    alone = CHARGE * (1 - history.amax(1, keepdim=True) / CHARGE).clamp(min=0)
-    return weighted_mean(implication((1 - parts[:, :1]) * torch.cat([history, alone], 1), roles), measure)
+def role_implication(roles: Tensor, history: Tensor, measure: Tensor) -> Tensor:
+    """Eq. 25: a thing's share in an interaction ⇒ the role that it had in it."""
+    return (implication(history, roles[:, :3]) * measure).mean()
+
+
+def solitude_implication(roles: Tensor, movers: Tensor, measure: Tensor) -> Tensor:
+    """Eq. 25 for the last role: a thing that is followed and has no other role ⇒ it is left alone."""
+    return (implication(movers.amax(1, keepdim=True), roles[:, 3:]) * measure).mean()
 
 
 def affordance_conjugation(pair: Meaning, velocity: Tensor, measure: Tensor) -> Tensor:

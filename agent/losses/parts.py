@@ -10,7 +10,7 @@ from ..models.appearance import ALIKE, IDLE
 
 _DUPLICATE = 0.8  # The cosine above which two parts are one kind.
 # Per view that shows a thing. A prototype keeps up with the features, and usage outlasts a thing's absence.
-_PROTOTYPE_RATE, _AGENCY_RATE, _USAGE_RATE = 0.05, 0.01, 0.004
+_PROTOTYPE_RATE, _USAGE_RATE = 0.05, 0.004
 
 
 class Kinds(NamedTuple):
@@ -18,10 +18,9 @@ class Kinds(NamedTuple):
 
     prototypes: Tensor
     usage: Tensor
-    agency: Tensor
 
 
-def assign_parts(means: Tensor, things: Tensor, moving: Tensor, kinds: Kinds) -> tuple[Tensor, Kinds]:
+def assign_parts(means: Tensor, things: Tensor, kinds: Kinds) -> tuple[Tensor, Kinds]:
     """Draws the K×C means of the movers that are `things` to their nearest parts.
 
     Returns that loss, and the parts' next state.
@@ -29,7 +28,7 @@ def assign_parts(means: Tensor, things: Tensor, moving: Tensor, kinds: Kinds) ->
     A part keeps its channel for as long as things of its kind are followed. A mover unlike every part takes over the
     least used channel, if that has fallen idle. Of two parts that have grown alike, the less used falls idle.
     """
-    prototypes, usage, agency = kinds
+    prototypes, usage = kinds
     directions = F.normalize(means, dim=1)
     cosines = (directions @ prototypes.T).float()
     nearest = cosines.amax(1)
@@ -37,7 +36,6 @@ def assign_parts(means: Tensor, things: Tensor, moving: Tensor, kinds: Kinds) ->
     with torch.no_grad():
         member = ((cosines == nearest[:, None]) & (things & (nearest > ALIKE))[:, None]).float()
         seen = member.amax(0)
-        agency = torch.lerp(agency, (member * moving[:, None]).sum(0) / (member.sum(0) + 1e-6), _AGENCY_RATE * seen)
         prototypes = prototypes + _PROTOTYPE_RATE * member.T @ directions
         usage = torch.lerp(usage, seen, _USAGE_RATE * things.any().float())
 
@@ -49,4 +47,4 @@ def assign_parts(means: Tensor, things: Tensor, moving: Tensor, kinds: Kinds) ->
         usage = torch.lerp(usage, torch.full_like(usage, 2 * IDLE), taken)
 
         shadowed = ((prototypes @ prototypes.T > _DUPLICATE) & (usage[:, None] < usage[None])).any(1)
-        return loss, Kinds(torch.where(shadowed[:, None], prototypes.roll(1, 1), prototypes), usage * ~shadowed, agency)
+        return loss, Kinds(torch.where(shadowed[:, None], prototypes.roll(1, 1), prototypes), usage * ~shadowed)

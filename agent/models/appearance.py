@@ -19,6 +19,7 @@ from .layers import LEAK, Head, Layer, Trunk
 WIDTHS = (24, 32, 48, 64)
 GRID_AREA = 80 * 60
 ALIKE, SHARPNESS = 0.6, 12.0  # Features of one kind have a cosine above ALIKE.
+_UNTAUGHT = 3.0  # The log-odds against an affordance or a role before any has been seen.
 IDLE = 0.01  # A part that shows in a smaller share of views than this hardly shows, and may be taken over.
 
 
@@ -62,6 +63,18 @@ class Appearance(nn.Module):
         return unit(self.head(hidden)[..., :rows, :columns])
 
 
+def shares(kinds: Tensor) -> Tensor:
+    """φ_i for Eq. 24: 1 for the likeliest kind, so that a thing of no clear kind has its whole affordance."""
+    return kinds / kinds.amax(1, keepdim=True)
+
+
+class Hint(NamedTuple):
+    """What `Hints` adds to `Meanings`."""
+
+    hidden: Tensor
+    gate: Tensor  # How far a cell must show one of the `parts` to have an affordance or a role.
+
+
 class Meaning(NamedTuple):
     parts: Tensor
     kinds: Tensor  # Parts 1 and up, given that the cell shows a thing at all.
@@ -70,24 +83,27 @@ class Meaning(NamedTuple):
 
 
 class Meanings(nn.Module):
-    """Pointwise functions of `features`, and so conjugate with the flow whenever those are (Eq. 13)."""
+    """Pointwise functions of the look, and so conjugate with the flow whenever those are (Eq. 13)."""
 
     prototypes: Tensor
     usage: Tensor
-    agency: Tensor
 
     def __init__(self) -> None:
         super().__init__()
         self.register_buffer("prototypes", F.normalize(torch.randn(PARTS - 1, FEATURES), dim=1))
         self.register_buffer("usage", torch.zeros(PARTS - 1))  # The share of recent views in which each showed.
-        self.register_buffer("agency", torch.full((PARTS - 1,), 0.5))  # The share of those in which it moved.
         self.hidden = Head(FEATURES, FEATURES, gain=4)
         self.head = Head(FEATURES, PARTS + len(ROLES), gain=0.3)
 
-    def forward(self, features: Tensor) -> Meaning:
+    def forward(self, features: Tensor, hint: Hint) -> Meaning:
         odds = similarity_odds(features.detach(), self.prototypes) - 7 * (self.usage < IDLE)[:, None, None]
         kinds = odds.softmax(1)
         thing = odds.amax(1, keepdim=True).sigmoid()
         parts = torch.cat([1 - thing, kinds * thing], 1)
-        tendency = (self.head(F.leaky_relu(self.hidden(features.detach()), LEAK)) - 2).sigmoid()
-        return Meaning(parts, kinds, parts * tendency[:, :PARTS], thing * tendency[:, PARTS:])
+        hidden = F.leaky_relu(self.hidden(features.detach()) + hint.hidden, LEAK)
+        # The first output serves all kinds, since parts come and go.
+        common, own, roles = self.head(hidden).split([1, PARTS - 1, len(ROLES)], 1)
+        tendency = (torch.cat([common + own, roles], 1) + (hint.gate * (thing + 1e-6).log() - _UNTAUGHT)).sigmoid()
+        affordance, busy, alone = tendency.split([PARTS - 1, len(ROLES) - 1, 1], 1)
+        roles = torch.cat([busy, alone * (1 - busy.detach().amax(1, keepdim=True))], 1)
+        return Meaning(parts, kinds, F.pad(shares(kinds) * affordance, (0, 0, 0, 0, 1, 0)), roles)

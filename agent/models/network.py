@@ -12,6 +12,7 @@ from ..catalogue import FEATURES, GROUP_CHANNELS, PARTS, ROLES
 from ..ops import shrink
 from . import appearance, encoder, predictor, velocity
 from .general import GENERAL, Blend, blended
+from .hints import HINTS, Hints
 from .inertia import Inertia
 from .readout import ROW
 
@@ -29,6 +30,7 @@ CONFIGURATION: dict[str, Any] = {
     "roles": len(ROLES),
     "labels": MAX_LABELS,
     "general": GENERAL,
+    "hints": HINTS,
 }
 
 
@@ -57,7 +59,7 @@ class Network(nn.Module):
             self.appearance = appearance.Appearance()
             self.meanings = appearance.Meanings()
         self.read_out = nn.ParameterList([torch.zeros(MAX_LABELS, sum(ROW))])  # Row k − 1 reads label k out.
-        self.blend = Blend()
+        self.blend, self.hints = Blend(), Hints()
         self.register_buffer("maturity", torch.tensor(0))  # Live steps' worth of training that the flow has had.
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
@@ -70,8 +72,9 @@ class Network(nn.Module):
             sizes = f"{tuple(before.shape)} and {tuple(now.shape)}"
             raise ValueError(f"expected pictures of one size, in multiples of {encoder.MULTIPLE}, got {sizes}")
         earlier, later = self.encoder(torch.cat([before, now])).halves()
-        features = self.features(shrink(now, 2), general)
-        parts, _, affordance, roles = self.meanings(features)
+        thumbnail = shrink(now, 2)
+        features = self.features(thumbnail, general)
+        parts, _, affordance, roles = self.meanings(features, self.hints(thumbnail, general))
         return NetworkOutput(
             self.velocities(later, earlier).fine.flow, later.groups, features, parts, affordance, roles
         )

@@ -1,7 +1,7 @@
 """Views: whole frames at the appearance network's scale with their movers, from which things are learned.
 
 A record holds two `pictures` (now, before), the `travel` between them, the `movers` with their `tracks`, their
-`names` and which are `moving`, where those masks are `known`, the interaction `history`, and the frame's `size` (height
+`names` and which are `moving`, where those masks are `known`, the `history` of a contact if it shows one, and the frame's `size` (height
 and width before padding, or zeros if not known). A name is a label's index, UNNAMED or BACKGROUND.
 Where there is a trunk it also holds `general` features, which are not saved, since the picture gives them again.
 """
@@ -14,12 +14,14 @@ import torch
 from torch import Tensor
 
 from ..checkpoint import Arrays
+from ..models.hints import HINTS
 
 MOVERS = 6  # The most that one view records.
 NO_TRACK = 0
 UNNAMED, BACKGROUND = 0, -1
 WINDOW = 48  # Cells on a side of the parts of views that a step learns from.
 _LEVELS = 254  # Steps of int8 for each unit of a general feature, which is rarely above a half.
+_NOISE = 0.5  # As large as the spread of the hints themselves.
 SHIFT = 10  # Cells by which the windows of two consecutive pictures may differ.
 
 
@@ -33,7 +35,8 @@ class Windows(NamedTuple):
     history: Tensor
     names: Tensor
     moving: Tensor
-    witnessed: Tensor  # 0 for a clicked frame, whose history is not known.
+    witnessed: Tensor  # N×2×1×1: 1 for a view of a contact, and 1 for one of an ordinary frame. A click is neither.
+    noise: Tensor  # For `Hints`.
     travel: Tensor | None  # If given, the second window shows the frame before the first's.
     general: Tensor | None  # As `packed`.
 
@@ -103,7 +106,8 @@ def _open(record: Arrays, corner: np.ndarray) -> list[np.ndarray]:
     cells = corner[:, None] + np.arange(WINDOW)
     rows, columns = (cells >= 0) & (cells < np.array(record["known"].shape[1:])[:, None])
     masks = (_window(record[name], corner) * (rows[:, None] & columns) for name in ("movers", "known", "history"))
-    witnessed = np.full((1, 1, 1), record["travel"].any(), np.float32)
+    contact = record["history"].any()
+    witnessed = np.array([contact, record["travel"].any() and not contact], np.float32)[:, None, None]
     return [
         _window(record["pictures"][0], corner, 2),
         *masks,
@@ -123,8 +127,9 @@ def _batch(windows: list[list[np.ndarray]], rng: np.random.Generator, *optional:
     pictures, *others = (torch.from_numpy(np.stack(part)) for part in zip(*windows, strict=True))
     count = len(windows)
     light = torch.from_numpy(np.exp(rng.normal(0, 0.08, (count, 1, 1, 1)) + rng.normal(0, 0.02, (count, 3, 1, 1))))
+    noise = torch.from_numpy(rng.standard_normal((count, HINTS, WINDOW // 2, 1), np.float32) * np.float32(_NOISE))
     return Windows._make(
-        [pictures, light.float(), *others, *(x if x is None else torch.from_numpy(x) for x in optional)]
+        [pictures, light.float(), *others, noise, *(x if x is None else torch.from_numpy(x) for x in optional)]
     )
 
 

@@ -45,8 +45,9 @@ class Eyes:
     @torch.no_grad()
     def example(self, view: Arrays) -> Example:
         general = unpacked(self._placed(view["general"][None])) if "general" in self.completed(view) else None
-        features = self._network.features(self._placed(view["pictures"][:1]) / 255, general)
-        roles = self._network.meanings(features).roles
+        network, thumbnail = self._network, self._placed(view["pictures"][:1]) / 255
+        features = network.features(thumbnail, general)
+        roles = network.meanings(features, network.hints(thumbnail, general)).roles
         movers, known = (torch.tensor(view[name][None]) / 255 for name in ("movers", "known"))
         general = None if general is None else general.cpu()
         return Example(features.cpu(), roles.cpu(), general, movers, torch.tensor(view["names"]), known)

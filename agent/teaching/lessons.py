@@ -155,7 +155,7 @@ class Lessons:
     def advance(self, frame: Frame) -> dict[int, np.ndarray]:
         """Takes every thing on to this frame, and returns the masks for the tracker to hold."""
         self._frame, picture = frame, frame.moment.frame
-        self._trail.add(frame.moment, frame.observation.digest.maps.travel)
+        self._trail.add(frame.moment, frame.observation.digest.travel)
         self._following.advance(frame)
         self._naming.carry(frame.flow)
         for click, outline in list(self._corrections.items()):

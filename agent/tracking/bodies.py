@@ -38,7 +38,10 @@ class Body:
         box = self._box
         middle = box.centre + self.offset - (0.5 + 0.5j)
         seen = cv2.getRectSubPix(colours, (box.width, box.height), (middle.real, middle.imag))
-        self.lost = not mask.any() or np.mean(differ(*(cv2.blur(x, (3, 3)) for x in (seen, self._colours)))[self._mask]) > _UNLIKE
+        self.lost = (
+            not mask.any()
+            or np.mean(differ(*(cv2.blur(x, (3, 3)) for x in (seen, self._colours)))[self._mask]) > _UNLIKE
+        )
         self._colours = cv2.addWeighted(self._colours, 1 - _REFRESH, seen, _REFRESH, 0)
 
     def grow(self, sight: Sight, scenery: np.ndarray, shift: complex) -> None:

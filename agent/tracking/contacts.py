@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import cv2
@@ -35,7 +36,7 @@ class Contact(NamedTuple):
     score: float
 
 
-class Happenings(NamedTuple):
+class Handling(NamedTuple):
     """One frame's result, which later frames leave as it is."""
 
     contacts: tuple[Contact, ...] = ()
@@ -87,11 +88,11 @@ class Contacts:
 
     def cut(self) -> None:
         """The next frame does not follow the last."""
-        self._scenery, self._episodes = None, []
+        self._scenery, self._episodes, self._held = None, [], set()
         self._past.clear()
 
-    def carry(self, frame: np.ndarray, flow: np.ndarray) -> dict[int, np.ndarray]:
-        """Returns the H×W mask of each thing that is being acted on, for the tracker to hold apart from its actor."""
+    def carry(self, frame: np.ndarray, flow: np.ndarray, held: Mapping[int, np.ndarray]) -> dict[int, np.ndarray]:
+        """Adds to the `held` masks those of the things being acted on, which the tracker would join to their actors."""
         height, width = self._shape = frame.shape[:2]
         scale = math.sqrt(_PIXELS / (height * width))
         size = round(width * scale), round(height * scale)
@@ -103,16 +104,19 @@ class Contacts:
         for episode in self._episodes:
             for body in (episode.thing, episode.actor):
                 body.follow(self._colours, as_complex(self._flow))
-        held = self.held()
-        for id in self._held - held.keys():
+        own = {}
+        for episode in self._episodes:
+            if episode.listed:
+                mask = self._in_frame(episode.thing.mask())
+                same = (id for id, other in held.items() if other.shape == mask.shape and other[mask].mean() > 0.5)
+                episode.track = next(same, episode.track)
+                own[episode.track] = mask
+        for id in self._held - own.keys() - held.keys():
             self._tracker.release(id)
-        self._held = set(held)
-        return held
+        self._held = set(own)
+        return {**held, **{id: mask for id, mask in own.items() if id not in held}}
 
-    def held(self) -> dict[int, np.ndarray]:
-        return {episode.track: self._in_frame(episode.thing.mask()) for episode in self._episodes if episode.listed}
-
-    def update(self, tracking: Tracking, seconds: float, transport: Transport = "eq16") -> Happenings:
+    def update(self, tracking: Tracking, seconds: float, transport: Transport = "eq16") -> Handling:
         colours = self._colours
         if self._scenery is None or self._scenery.picture.shape != colours.shape:
             self.cut()
@@ -134,7 +138,7 @@ class Contacts:
             for episode in self._episodes
             if (not episode.suffered.faded if episode.track else episode.age < _PROBATION and not episode.thing.lost)
         ]
-        return Happenings(self._contacts(), self._imprints(), tuple(causes))
+        return Handling(self._contacts(), self._imprints(), tuple(causes))
 
     def _find_starts(self, scenery: Scenery, sight: Sight) -> None:
         known = np.zeros_like(sight.odd)

@@ -69,7 +69,15 @@ class Scenery:
         self._quiet = np.zeros((height, width), np.float32)
         self._waited = 0.0
 
-    def see(self, picture: np.ndarray, colours: np.ndarray, flow: np.ndarray, camera: np.ndarray, ids: np.ndarray, seconds: float) -> Sight:
+    def see(
+        self,
+        picture: np.ndarray,
+        colours: np.ndarray,
+        flow: np.ndarray,
+        camera: np.ndarray,
+        ids: np.ndarray,
+        seconds: float,
+    ) -> Sight:
         """`flow` is H×W×2, with the camera's."""
         own = flow
         if camera.any():
@@ -128,4 +136,6 @@ class Scenery:
         if self._pose is _EYE:
             return picture
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        return cv2.warpAffine(picture, self._pose[:2], picture.shape[1::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE)
+        return cv2.warpAffine(
+            picture, self._pose[:2], picture.shape[1::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE
+        )

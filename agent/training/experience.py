@@ -1,6 +1,6 @@
 """What is remembered of each frame, and which memories a step replays."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -12,11 +12,13 @@ from ..inference.observer import Observation
 from ..inference.witness import Frame
 from ..replay.buffer import ReplayBuffer
 from ..replay.crops import make_crop, shows_motion
+from ..replay.handlings import handling_view
 from ..replay.scrubbing import scrubbed
 from ..replay.views import MOVERS, NO_TRACK, make_view, packed
 from ..teaching.lessons import Named
 from ..teaching.teacher import Teacher
-from .schedule import CLICKED, CLICKED_AT_FIRST, LABELLED, RECENT_CROPS, RECENT_VIEWS
+from ..tracking.causes import Cause
+from .schedule import CLICKED, CLICKED_AT_FIRST, HANDLED, LABELLED, RECENT_CROPS, RECENT_VIEWS
 
 _LONGEST_INTERVAL = 1.3  # Usual steps. A frame from further ahead would teach the one-step forecast to blur.
 _ACTIVITY_SPAN = 50  # Crops.
@@ -28,7 +30,8 @@ class Experience:
         self._teacher, self._rng = teacher, rng
         self.crops = ReplayBuffer("glimpse", recent=32, lasting=128, turnover=0.01, rng=rng)
         self.views = ReplayBuffer("view", recent=24, lasting=128, turnover=0.03, rng=rng)
-        self._offered: tuple[Frame, Named] | None = None
+        self.handlings = ReplayBuffer("handling", recent=8, lasting=64, turnover=0.1, rng=rng)
+        self._offered: tuple[Frame, Named, Sequence[Cause]] | None = None
         self._noted = 0
         self._stand_in = False  # Whether the only crop is of one frame, from which the predictor learns nothing.
         self.activity = 1.0  # The share of recent crops that showed motion.
@@ -36,13 +39,15 @@ class Experience:
     def __bool__(self) -> bool:
         return bool(self.crops and self.views)
 
-    def offer(self, frame: Frame, named: Named) -> None:
+    def offer(self, frame: Frame, named: Named, causes: Sequence[Cause]) -> None:
         """A frame to remember. That waits for the next step, where it can run beside inference."""
-        self._offered = frame, named
+        self._offered = frame, named, causes
 
     def catch_up(self) -> None:
         if self._offered is not None:
-            (frame, named), self._offered = self._offered, None
+            (frame, named, causes), self._offered = self._offered, None
+            for cause in causes:
+                self.handlings.add(handling_view(cause, self._teacher.eyes.general(cause.sight.picture)))
             observation = frame.observation
             self._remember_crop(observation)
             if not observation.intervals[1]:
@@ -73,11 +78,11 @@ class Experience:
         eventful = any(track.moving and track.id not in named.resting for track in named.tracking.tracks)
         if not self.views or (observation.key and (eventful or named.clicked)):
             pictures = np.stack([moment.thumbnail, (observation.earlier if frame.follows else moment).thumbnail])
-            general, maps = observation.general(), observation.digest.maps
+            general = observation.general()
             view = make_view(
                 pictures,
                 **_followed(frame, named),
-                **maps._asdict(),
+                travel=observation.digest.travel,
                 size=moment.size,
                 general=general and packed(general[0]),
             )
@@ -97,7 +102,8 @@ class Experience:
         """Crops do not say where they were cut, so they all go. Each later frame brings a new one."""
         self.catch_up()
         self.crops.discard(lambda _: True)
-        self.views.rewrite(partial(scrubbed, regions=regions))
+        for views in (self.views, self.handlings):
+            views.rewrite(partial(scrubbed, regions=regions))
 
     def _add_labelled_view(self, view: Arrays, clicked: Mapping[int, int]) -> None:
         """Only a click names a track here. Recognition would store its mistakes as samples."""
@@ -119,12 +125,13 @@ class Experience:
         if teacher.clicks and choice < (CLICKED if teacher.labelled_views else CLICKED_AT_FIRST):
             return teacher.draw_sample()
         labelled = teacher.labelled_views and choice < LABELLED
-        return (teacher.labelled_views if labelled else self.views).draw(RECENT_VIEWS)
+        unlabelled = self.handlings if self.handlings and self._rng.random() < HANDLED else self.views
+        return (teacher.labelled_views if labelled else unlabelled).draw(RECENT_VIEWS)
 
 
 def _followed(frame: Frame, named: Named) -> dict[str, Any]:
     """The tracks as a view holds them. What is known by look alone is left open, lest mistakes teach themselves."""
-    moment, travel = frame.moment, frame.observation.digest.maps.travel
+    moment, travel = frame.moment, frame.observation.digest.travel
     tracks = [track for track in named.tracking.tracks if track.id not in named.resting]
     tracks = sorted(tracks, key=lambda track: (track.id not in named.clicked, not track.moving, -track.area))[:MOVERS]
     movers, ids, moving = (

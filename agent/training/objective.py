@@ -4,9 +4,10 @@ from functools import reduce
 from typing import NamedTuple
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
-from ..losses.affordance import affordance_conjugation, affordance_implication, role_implication
+from ..losses.affordance import affordance_conjugation, affordance_implication, role_implication, solitude_implication
 from ..losses.conjugation import conjugation
 from ..losses.grouping import group, identity, separation, singled_out
 from ..losses.inertia import inertia_error
@@ -34,7 +35,8 @@ GAUGES = (TOTAL, *(term.name for term in BUILT_IN))
 _FORECAST = 10  # R of pictures that run from 0 to 1 is a few hundredths.
 _UNFORESEEABLE = 0.2  # What a pixel whose source lies outside the crop counts for in R.
 _FEATURES_A, _FEATURES_E = 0.5, 0.1  # Of `features`, against the flow's groups.
-_AFFORDANCE_CONJUGATION = 0.1  # Eqs. 17 and 18 against Eq. 24. They mostly hold already, by Eq. 13.
+_AFFORDANCE_CONJUGATION = 0.01  # Eqs. 17 and 18 against Eq. 24. They mostly hold already, by Eq. 13.
+_UNEVENTFUL = 0.15  # What a frame with no contact counts for in Eqs. 24 and 25, against one with.
 
 _SPARSE = (..., slice(None, None, 2), slice(None, None, 2))
 
@@ -89,25 +91,32 @@ def crop_losses(network: Network, crops: Crops) -> Losses:
     }
 
 
+def _halved(field: Tensor) -> Tensor:
+    return F.avg_pool2d(field, 2)
+
+
 def thing_losses(network: Network, view_batch: ViewBatch) -> tuple[Losses, ViewStatistics]:
     windows, prototypes, looks = view_batch
     movers, known = windows.movers / 255, windows.known / 255
-    own = network.appearance((windows.pictures * (windows.light / 255)).clamp(max=1))
+    pictures = (windows.pictures * (windows.light / 255)).clamp(max=1)
+    own = network.appearance(pictures)
     general = None if windows.general is None else unpacked(windows.general)
     features = own if general is None else blended(own, network.blend(general))
     groups = group(features, movers, prototypes[0])
     means, things = groups.means.flatten(0, 1), singled_out(groups, movers).flatten()
     kinds = Kinds(*network.meanings.buffers())
-    parts, kinds = assign_parts(means, things, windows.moving.flatten(), kinds)
+    parts, kinds = assign_parts(means, things, kinds)
     # These fields are pointwise, so a quarter of the cells teach them as well as all.
-    meaning, history = network.meanings(features[_SPARSE]), windows.history[_SPARSE] / 255
-    witnessed = known[_SPARSE] * (1.1 - meaning.parts[:, :1]) * windows.witnessed
+    meaning = network.meanings(_halved(features.detach()), network.hints.disturbed(pictures, general, windows.noise))
+    history, (contact, ordinary) = _halved(windows.history / 255), (_halved(known) * windows.witnessed).split(1, 1)
+    witnessed = contact + _UNEVENTFUL * ordinary
     losses = {
         SEPARATION: separation(groups, movers, windows.moving, known),
         IDENTITY: identity(groups, *prototypes),
         PARTS: parts,
-        AFFORDANCE: affordance_implication(meaning.affordance, meaning.parts, history, witnessed),
-        ROLES: role_implication(meaning.roles, meaning.parts, history, witnessed),
+        AFFORDANCE: affordance_implication(meaning.affordance, meaning.kinds, history, witnessed),
+        ROLES: role_implication(meaning.roles, history, witnessed)
+        + solitude_implication(meaning.roles, _halved(movers), ordinary),
     }
     if len(looks):
         odds = label_odds(network.read_out[0][: len(looks)], features, None, general)

@@ -26,6 +26,7 @@ ATTENTION = 100  # Steps after a click in which things always learn, since the u
 REFIT_EVERY = 200  # Steps between fits of the labels by role, which replay does not keep current.
 
 RECENT_CROPS, RECENT_VIEWS = 0.6, 0.2  # Shares of draws. Motion is learned for now, and things for good.
+HANDLED = 0.45  # The share of the views with no label that show a contact, once there has been one.
 CLICKED = 0.12  # The share of views that are clicked frames,
 CLICKED_AT_FIRST = 0.4  # or this share while no later view has a label.
 LABELLED = 0.5  # The share that are clicked frames or later views with a label.
@@ -58,9 +59,10 @@ PARAMETER_GROUPS = {
     "meanings": ParameterGroup(3, 0.02, 20),
     "read_out": ParameterGroup(2, 0, 20),
     "blend": ParameterGroup(6, 0.02, 20),
+    "hints": ParameterGroup(4, 0.02, 20),
 }
 YOUNG_FLOW = ParameterGroup(2.5, 0.03, 100, anneals=True, whitens=True)  # For the groups that anneal.
-THINGS = ("appearance", "meanings", "read_out", "blend")
+THINGS = ("appearance", "meanings", "read_out", "blend", "hints")
 
 
 class Turn(NamedTuple):
