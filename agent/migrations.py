@@ -71,7 +71,7 @@ def _general_features(checkpoint: Checkpoint) -> Checkpoint:
 
 
 def _hints(checkpoint: Checkpoint) -> Checkpoint:
-    """Format 1 read `affordance` and `roles` from `features` alone, and only on `parts`. So they stay, to begin with."""
+    """Format 1 read `affordance` and `roles` from `features` alone, and only on `parts`. They start so here."""
     network, weights = checkpoint.meta.get("network"), dict(checkpoint.weights)
     if not isinstance(network, dict) or "hints" in network or "meanings.agency" not in weights:
         return checkpoint

@@ -9,6 +9,7 @@ import numpy as np
 from ownflow.agent.catalogue import STRIDE
 from ownflow.agent.scenes import Shot
 
+from .movers import Mog2
 from .scores import on_pixels
 
 NEAR = 16  # Pixels: four cells of the affordance fields.
@@ -43,6 +44,39 @@ class Traces:
     def means(self) -> dict[str, np.ndarray]:
         """Each trace's mean over all the frames so far."""
         return {name: total / self._frames for name, total in self._totals.items()}
+
+
+class FootageTraces:
+    """The same traces where there is no truth, from an agent's own flow and tracks, and MOG2's. They are cell maps."""
+
+    def __init__(self) -> None:
+        self.now: dict[str, np.ndarray] = {}
+        self._totals: dict[str, np.ndarray] = {}
+        self._frames, self._mog2 = 0, Mog2()
+
+    def update(self, fields: Mapping[str, np.ndarray]) -> None:
+        cells = np.s_[::STRIDE, ::STRIDE]
+        ids = fields["instances"][cells].astype(np.float32)
+        highest, lowest = cv2.dilate(ids, None), cv2.erode(np.where(ids > 0, ids, np.float32(np.inf)), None)
+        sources = {
+            "speed": np.minimum(np.linalg.norm(fields["flow"][cells], axis=-1) / _FULL_SPEED, 1),
+            "proximity": np.isin(ids, ids[(ids > 0) & (highest > lowest)]),
+            "MOG2": self._mog2(fields["frame"])[cells],
+        }
+        for name, source in sources.items():
+            self.now[name] = np.maximum(_DECAY * self.now.get(name, 0), source, dtype=np.float32)
+            self._totals[name] = self._totals.get(name, 0) + self.now[name]
+        self._frames += 1
+
+    def means(self) -> dict[str, np.ndarray]:
+        return {name: total / self._frames for name, total in self._totals.items()}
+
+
+def average_precision(scores: np.ndarray, truth: np.ndarray) -> float:
+    """Equal scores are taken or left together."""
+    _, levels = np.unique(-scores, return_inverse=True)
+    hits, counts = np.bincount(levels, truth), np.bincount(levels)
+    return float((hits.cumsum() / counts.cumsum()) @ hits / hits.sum())
 
 
 def at_pixels(field: np.ndarray, shot: Shot) -> np.ndarray:

@@ -1,9 +1,10 @@
 """Views: whole frames at the appearance network's scale with their movers, from which things are learned.
 
 A record holds two `pictures` (now, before), the `travel` between them, the `movers` with their `tracks`, their
-`names` and which are `moving`, where those masks are `known`, the `history` of a contact if it shows one, and the frame's `size` (height
-and width before padding, or zeros if not known). A name is a label's index, UNNAMED or BACKGROUND.
-Where there is a trunk it also holds `general` features, which are not saved, since the picture gives them again.
+`names` and which are `moving`, where those masks are `known`, the `history` of a contact if it shows one, and the
+frame's `size` (height and width before padding, or zeros if not known). A name is a label's index, UNNAMED or
+BACKGROUND. Where there is a trunk it also holds `general` features, which are not saved,
+since the picture gives them again.
 """
 
 from collections.abc import Sequence

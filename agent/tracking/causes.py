@@ -121,13 +121,10 @@ def actor_of(thing: np.ndarray, velocity: complex, sight: Sight, vacated: np.nda
 
 def why_started(thing: np.ndarray, shift: complex, past: Sequence[Sight]) -> Cause | None:
     """What set a thing in motion that has just gone `shift` from its place, if another did."""
-    now, way, left = past[-1], _retraced(thing, past[::-1], -1), shift
-    for then, origin, velocity in way:
-        if abs(left) < 0.5:
-            break
-        left -= velocity
-    else:
+    now, way = past[-1], _retraced(thing, past[::-1], -1)
+    if (start := _start(way, shift)) is None:
         return None
+    then, origin = start
     width, velocity = np.count_nonzero(thing) ** 0.5, median(now.flow[thing])
     others = _tracked(then, origin) & (np.abs(then.shift) > _ARRIVED * width)
     touching = others & grown(origin, _TOUCH + 1 + int(abs(velocity)))
@@ -146,6 +143,15 @@ def why_started(thing: np.ndarray, shift: complex, past: Sequence[Sight]) -> Cau
     gripped = (others & grown(origin, _TOUCH + 1)).any() and abs(before) < (1 + _TOGETHER) * abs(velocity)
     if struck or (gripped and abs(after - velocity) < _TOGETHER * abs(velocity)):
         return Cause("pushes" if away else "carries", now, thing, attached(_tracked(now, thing), later))
+    return None
+
+
+def _start(way: Iterator[tuple[Sight, np.ndarray, complex]], shift: complex) -> tuple[Sight, np.ndarray] | None:
+    """Goes back along a thing's way to the last frame before it had left its place."""
+    for sight, mask, velocity in way:
+        if abs(shift) < 0.5:
+            return sight, mask
+        shift -= velocity
     return None
 
 

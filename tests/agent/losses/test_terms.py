@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from ownflow.agent.losses.affordance import CHARGE, affordance_implication, role_implication
+from ownflow.agent.losses.affordance import CHARGE, affordance_implication, role_implication, solitude_implication
 from ownflow.agent.losses.conjugation import colour_conjugation, conjugation, group_conjugation
 from ownflow.agent.losses.grouping import group, identity, separation
 from ownflow.agent.losses.parts import Kinds, assign_parts
@@ -91,10 +91,10 @@ def test_identity_charges_a_mover_that_looks_like_another_track_but_not_like_its
 
 def test_a_new_kind_takes_an_idle_part_and_known_kinds_keep_theirs():
     looks, things = torch.eye(6), torch.tensor([True, True])
-    kinds = Kinds(looks[:3], torch.tensor([0.5, 0.0, 0.5]), torch.zeros(3))
-    _, kinds = assign_parts(looks[[0, 5]], things, things, kinds)
+    kinds = Kinds(looks[:3], torch.tensor([0.5, 0.0, 0.5]))
+    _, kinds = assign_parts(looks[[0, 5]], things, kinds)
     torch.testing.assert_close(kinds.prototypes, looks[[0, 5, 2]])
-    _, later = assign_parts(looks[[4, 3]], things, things, kinds)
+    _, later = assign_parts(looks[[4, 3]], things, kinds)
     torch.testing.assert_close(later.prototypes, kinds.prototypes)
 
 
@@ -103,19 +103,19 @@ def best(loss):
     return min(torch.linspace(0, 1, 51).tolist(), key=lambda value: float(loss(value * ONES)))
 
 
-@pytest.mark.parametrize("busy", [0, 0.2, 0.4])
+@pytest.mark.parametrize("busy", [0, 0.05])
 def test_eq_24_measures_how_often_a_thing_interacts_where_the_printed_form_is_always_one(busy, monkeypatch):
     history = torch.cat([0 * ONES, ONES * (20 * busy > X), 0 * ONES], 1)
-    found = best(lambda psi: affordance_implication(psi, ONES, history, ONES))
+    found = best(lambda psi: affordance_implication(torch.cat([0 * ONES, psi], 1), ONES, history, ONES))
     assert found == pytest.approx(busy / CHARGE, abs=0.011)
     monkeypatch.setattr("ownflow.agent.losses.affordance.CHARGE", 0)  # As printed, any interaction at all gives 1.
-    assert best(lambda psi: affordance_implication(psi, ONES, history, ONES)) == (busy > 0)
+    assert best(lambda psi: affordance_implication(torch.cat([0 * ONES, psi], 1), ONES, history, ONES)) == (busy > 0)
 
 
 def test_eq_25_gives_a_thing_the_role_that_it_had():
-    parts, roles = torch.cat([0 * ONES, ONES], 1), torch.full((1, 4, 12, 20), 0.5, requires_grad=True)
-    for history, role in ((torch.cat([0 * ONES, ONES, 0 * ONES], 1), 1), (torch.zeros(1, 3, 12, 20), 3)):
-        (slope,) = torch.autograd.grad(role_implication(roles, parts, history, ONES), roles)
+    roles, pushed = torch.full((1, 4, 12, 20), 0.5, requires_grad=True), torch.cat([0 * ONES, ONES, 0 * ONES], 1)
+    for loss, role in ((role_implication(roles, pushed, ONES), 1), (solitude_implication(roles, ONES, ONES), 3)):
+        (slope,) = torch.autograd.grad(loss, roles)
         assert (slope.sum((0, 2, 3)) < 0).tolist() == [k == role for k in range(4)]
 
 
