@@ -38,7 +38,7 @@ KINDS = (looks.lime, looks.button)
 Figures = dict[str, dict[str, float]]  # By row, then by method.
 
 
-def watch(agent: "Agent", shots: Iterable[Shot], learn: bool) -> tuple[Shot, Mapping[str, np.ndarray], Traces]:
+def watch(agent: Agent, shots: Iterable[Shot], learn: bool) -> tuple[Shot, Mapping[str, np.ndarray], Traces]:
     """Plays shots after a cut. Returns the last shot, its fields and the traces."""
     agent.cut()
     traces = Traces()
@@ -48,7 +48,7 @@ def watch(agent: "Agent", shots: Iterable[Shot], learn: bool) -> tuple[Shot, Map
     return shot, fields, traces
 
 
-def raise_in_world(agent: "Agent", pushed: int, seed: int, frames: int) -> dict[str, float]:
+def raise_in_world(agent: Agent, pushed: int, seed: int, frames: int) -> dict[str, float]:
     """Learns in the world where KINDS[pushed] is pushed, and returns that kind's lead by each method."""
     shots = encounters.world(KINDS, [pushed == 0, pushed == 1], seed)
     *_, traces = watch(agent, islice(shots, frames), learn=True)
@@ -66,7 +66,7 @@ def held_out_auroc(struck: np.ndarray, other: np.ndarray) -> float:
     return auroc(*(((vectors - middle) * axes).sum(axis=1) for vectors in (struck, other)))
 
 
-def twins(agent: "Agent", seed: int, trials: int, pan: complex) -> dict[str, float]:
+def twins(agent: Agent, seed: int, trials: int, pan: complex) -> dict[str, float]:
     rng, scores, descriptors = np.random.default_rng(seed), defaultdict(list), []
     for _ in range(trials):
         shots = encounters.play([looks.ladybird, looks.lime] * 2, [encounters.twins(rng)], seed, pan)
@@ -80,7 +80,7 @@ def twins(agent: "Agent", seed: int, trials: int, pan: complex) -> dict[str, flo
     return figures | {"features": held_out_auroc(*np.swapaxes(descriptors, 0, 1))}
 
 
-def direction(agent: "Agent", seed: int, trials: int) -> Figures:
+def direction(agent: Agent, seed: int, trials: int) -> Figures:
     rng, readings, distinct = np.random.default_rng(seed), defaultdict(list), []
     for take in (encounters.strike(rng) for _ in range(trials)):
         for cast in (KINDS, KINDS[::-1]):
@@ -102,7 +102,7 @@ def direction(agent: "Agent", seed: int, trials: int) -> Figures:
     return figures
 
 
-def roles(agent: "Agent", seed: int, frames: int) -> dict[str, float]:
+def roles(agent: Agent, seed: int, frames: int) -> dict[str, float]:
     """Limes (id 2) and buttons (3) are pushed, and biscuits are not. Scores a further sixth of `frames`."""
     shots = encounters.world([*KINDS, looks.biscuit], [True, True, False], seed)
     *_, traces = watch(agent, islice(shots, frames), learn=True)

@@ -38,7 +38,7 @@ _BOXES = {  # A frame, and a box within the thing at the clips' size.
 }
 
 
-def play(agent: "Agent", source: Iterable[Take], size: tuple[int, int] | None = None) -> FootageTraces:
+def play(agent: Agent, source: Iterable[Take], size: tuple[int, int] | None = None) -> FootageTraces:
     traces = FootageTraces()
     for take in source:
         frame = take.frame if size is None else cv2.resize(take.frame, size, interpolation=cv2.INTER_AREA)
@@ -46,7 +46,7 @@ def play(agent: "Agent", source: Iterable[Take], size: tuple[int, int] | None = 
     return traces
 
 
-def show(agent: "Agent", frame: np.ndarray) -> Mapping[str, np.ndarray]:
+def show(agent: Agent, frame: np.ndarray) -> Mapping[str, np.ndarray]:
     agent.cut()
     return [agent.step(frame, learn=False) for _ in range(3)][-1]
 
@@ -70,7 +70,7 @@ def lit_things(
     }
 
 
-def taught_by_one(agent: "Agent", frame: np.ndarray, truth: np.ndarray) -> dict[str, float]:
+def taught_by_one(agent: Agent, frame: np.ndarray, truth: np.ndarray) -> dict[str, float]:
     """A click on the largest thing. Its own pixels are not scored."""
     _, things, sizes, _ = cv2.connectedComponentsWithStats((truth == 255).view(np.uint8))
     clicked = things == 1 + sizes[1:, cv2.CC_STAT_AREA].argmax()
