@@ -17,6 +17,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from ownflow.agent import Agent
 from ownflow.app.events.detection.observation import Observation
 from ownflow.app.events.event import Detection, Event, Kind
 from ownflow.app.events.messages import Rules, Started
@@ -26,8 +27,10 @@ from ownflow.app.events.storage.store import Store
 from ownflow.app.events.storage.writer import Writer
 from ownflow.app.events.watcher import Watcher
 from ownflow.app.events.zones import parse_zones
+from ownflow.app.pipeline import Pipeline
+from ownflow.app.sources import Frame
 
-from .crossings import frames_of, observations
+from .crossings import frames_of
 from .harness import Options, Table, find, maker
 
 ORDINARY = ("walkers/*/video.mp4", "movers/*/video.mp4", "clips/people.*", "clips/cars.*", "clips/signing.*")
@@ -84,15 +87,18 @@ async def pages(folder: Path, count: int) -> None:
     await store.close()
 
 
-def watch(played: Iterable[Observation]) -> dict[str, float]:
-    """With a line and an area, so that there is much to record. The learner's time includes decoding."""
-    watcher, kinds = Watcher(Rules(WatchSettings(), _ZONES)), Counter[Kind]()
-    began, spent, seconds = time.thread_time(), 0.0, 0.0
-    for seen in played:
-        before = time.thread_time()
-        kinds.update(update.event.kind for update in watcher.update(seen) if isinstance(update, Started))
-        spent, seconds = spent + time.thread_time() - before, seen.stamp
-    cost = {"recorded": kinds.total(), "cost, %": 100 * spent / (time.thread_time() - began - spent)}
+def watch(frames: Iterable[Frame], agent: Agent) -> dict[str, float]:
+    """With a line and an area, so that there is much to record."""
+    pipeline, watcher, kinds = Pipeline(agent), Watcher(Rules(WatchSettings(), _ZONES)), Counter[Kind]()
+    learning = watching = seconds = 0.0
+    for frame in frames:
+        began, seconds = time.thread_time(), frame.time
+        fields = pipeline.step(frame).fields
+        stepped = time.thread_time()
+        updates = watcher.update(Observation.of(frame, frame.time, fields, agent))
+        learning, watching = learning + stepped - began, watching + time.thread_time() - stepped
+        kinds.update(update.event.kind for update in updates if isinstance(update, Started))
+    cost = {"recorded": kinds.total(), "cost, %": 100 * watching / learning}
     return {"seconds": seconds} | {str(kind): kinds[kind] for kind in ALARMS} | cost
 
 
@@ -109,7 +115,7 @@ def main(arguments: list[str] | None = None) -> None:
         table, new = Table("Ordinary footage", 1), maker(options.device)
         for video in (video for pattern in ORDINARY for video in find(options.data, pattern)):
             name = video.parent.name if video.stem == "video" else video.stem
-            table.add(name, watch(observations(frames_of(video), new())))
+            table.add(name, watch(frames_of(video), new()))
 
 
 if __name__ == "__main__":

@@ -39,7 +39,7 @@ class Overview(BaseModel):
     zones: list[str]
 
 
-class Resume(BaseModel, extra="forbid"):
+class Resume(queries.Parameters):
     after: queries.Id | None = None
     position: queries.Id | None = None
 
@@ -137,7 +137,7 @@ async def follow(socket: WebSocket, events: Service) -> None:
 
 async def _position(socket: WebSocket, events: Events) -> int:
     try:
-        resume = Resume.model_validate({key: value for key, value in socket.query_params.items() if value})
+        resume = Resume.model_validate(dict(socket.query_params))
     except ValidationError as error:
         raise UserError(explain(error.errors())) from None
     if resume.position is None:

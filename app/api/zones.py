@@ -4,7 +4,7 @@ from typing import Annotated
 from urllib.parse import quote
 
 from fastapi import APIRouter, Body, Depends, Query, Response
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from ..events.counts import Counts, as_csv
 from ..events.storage import queries
@@ -23,7 +23,7 @@ async def _watched(stream: Named, events: Service) -> StreamEvents:
 Watched = Annotated[StreamEvents, Depends(_watched)]
 
 
-class Span(BaseModel, extra="forbid"):
+class Span(queries.Parameters):
     since: float = Field(default=0, ge=0, le=FOR_EVER, description="Unix seconds")
     until: float = Field(default=FOR_EVER, ge=0, le=FOR_EVER, description="Unix seconds")
     step: float | None = Field(default=None, ge=1, le=FOR_EVER, description="Seconds in each period, from `since` on")

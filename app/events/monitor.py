@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
 
 from ..sources import Frame
 from .detection.observation import Observation
@@ -34,6 +35,7 @@ class Monitor:
         self._sender = ThreadPoolExecutor(1, "send-events")  # A busy server must not make us miss frames.
         self._inbox: queue.SimpleQueue[Observation | Rules | None] = queue.SimpleQueue()
         self._accepted: list[Any] = []
+        self._given = WeakKeyDictionary["Agent", list[Any]]()  # A reset or an upload brings another agent.
         self._rules: Rules | None = None
         self._occupancy: dict[str, int] = {}
         self._parting: Parting | None = None
@@ -48,8 +50,8 @@ class Monitor:
 
     def observe(self, frame: Frame, fields: Fields, agent: Agent) -> None:
         """From the learner's thread, after each step."""
-        if getattr(agent, "accepted", None) != self._accepted:
-            agent.accepted = self._accepted
+        if self._given.get(agent) is not (accepted := self._accepted):
+            agent.accepted = self._given[agent] = accepted
         if self._inbox.qsize() < _BACKLOG:
             self._inbox.put(Observation.of(frame, frame.captured_at, fields, agent))
 

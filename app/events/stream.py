@@ -72,7 +72,8 @@ class StreamEvents:
 
     def tick(self) -> None:
         before = self._outages.online
-        if not self._closed and (update := self._outages.update(time.time())):
+        awaiting = bool(before and self._tell and self.rules.settings.pictures and not self._parting)
+        if not self._closed and (update := self._outages.update(time.time(), awaiting_pictures=awaiting)):
             for each in self._illustrated(update):
                 self._intake.put(self._outage_origin, each)
         if self._outages.online != before:

@@ -38,8 +38,8 @@ def fields(**found):
     return SimpleNamespace(**{"tracks": [], "changes": [], "contacts": [], "oddities": []} | found)
 
 
-def agent():
-    return SimpleNamespace(ignored=[], accepted=[])
+class Learner:
+    ignored = accepted = ()
 
 
 def detection(kind="seen", start=1000.0, **more):

@@ -48,7 +48,7 @@ class Lens:
 
     def update(self, seen: Observation) -> None:
         now, elapsed = seen.frame.time, seen.frame.time - self._looked
-        if elapsed < _INTERVAL:
+        if elapsed < _INTERVAL or seen.frame.damaged:
             return
         self._looked, look, layout = now, _look(seen), (seen.size, tuple(seen.ignored))
         if layout != self._layout or not len(look.levels):

@@ -25,8 +25,7 @@ class Observation:
 
     @classmethod
     def of(cls, frame: Frame, stamp: float, fields: Fields, agent: Agent) -> Observation:
-        found = (getattr(fields, name, ()) for name in ("tracks", "changes", "contacts", "oddities"))
-        return cls(frame, stamp, agent.ignored, *found)
+        return cls(frame, stamp, agent.ignored, fields.tracks, fields.changes, fields.contacts, fields.oddities)
 
     @property
     def size(self) -> Size:

@@ -4,6 +4,7 @@ from ..event import Detection, Kind
 from ..messages import Ended, Started
 
 _LOST_SECONDS = 3.0  # A shorter loss is a hiccup.
+_PICTURE_SECONDS = 8.0  # A busy worker may take this long to hand over its last pictures.
 _BACK_SECONDS = 5.0  # A camera that drops out again sooner has not come back.
 
 
@@ -26,9 +27,9 @@ class Outages:
         self._expected |= not lost
         self._reason = reason
 
-    def update(self, now: float) -> Started | Ended | None:
-        held = now - self._since
-        if self._lost and self._expected and self._event is None and held >= _LOST_SECONDS:
+    def update(self, now: float, *, awaiting_pictures: bool = False) -> Started | Ended | None:
+        held, patience = now - self._since, _PICTURE_SECONDS if awaiting_pictures else _LOST_SECONDS
+        if self._lost and self._expected and self._event is None and held >= patience:
             self._event = Detection(kind=Kind.OFFLINE, start=self._since, reason=self._reason)
             self.online = False
             return Started(0, self._event)

@@ -3,7 +3,7 @@
 from sqlite3 import Connection, Row
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, Field, model_validator
 
 from ...errors import NotFound
 from ..event import Announcement, Detection, Direction, Event, Facts, Kind
@@ -25,9 +25,16 @@ def _split(values: list[str]) -> list[str]:
     return [word for value in values for word in value.split(",") if word]
 
 
-class Filter(BaseModel):
-    model_config = ConfigDict(extra="forbid")
+class Parameters(BaseModel, extra="forbid"):
+    """Those of a URL. One that is blank, as a form sends it, counts as not given."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _without_blanks(cls, values: dict[str, Any]) -> dict[str, Any]:
+        return {key: value for key, value in values.items() if value != ""}
+
+
+class Filter(Parameters):
     stream: str = ""
     kind: Annotated[list[Kind], BeforeValidator(_split)] = Field([], description="One, or several with commas")
     label: str = ""

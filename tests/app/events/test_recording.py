@@ -14,7 +14,7 @@ from ownflow.app.events.review import Review
 from ownflow.app.events.settings import WatchSettings
 from ownflow.app.events.watcher import Watcher
 from ownflow.app.events.zones import parse_zones
-from tests.rigs.scripted import SIZE, SOURCE_SIZE, agent, detection, fields, frame_of, observation, scenery, track
+from tests.rigs.scripted import SIZE, SOURCE_SIZE, Learner, detection, fields, frame_of, observation, scenery, track
 
 ZONES = parse_zones(["<door>=0.5,0,0.5,1"])
 
@@ -101,7 +101,7 @@ def test_pictures_can_be_turned_off():
 
 
 def test_the_monitor_silences_the_agent_and_hands_over_all_when_it_stops():
-    news, learner = queue.SimpleQueue(), agent()
+    news, learner = queue.SimpleQueue(), Learner()
     monitor = Monitor(news.put)
     monitor.configure(Rules(WatchSettings(), usual=[detection("unusual", signatures={"fast": [1, 2]})]))
     for tick in range(10):
@@ -118,7 +118,7 @@ def test_a_failure_in_the_monitor_spares_the_learner_and_watching_resumes(monkey
     monitor.configure(Rules(WatchSettings(pictures=False)))
     for tick in range(10):
         cup = track(20 if tick else math.nan, label="cup")
-        monitor.observe(frame_of(tick / 10), fields(tracks=[cup]), agent())
+        monitor.observe(frame_of(tick / 10), fields(tracks=[cup]), Learner())
     monitor.configure(None)
     assert until_last(news) == []
     assert "finite number" in caplog.text
@@ -131,7 +131,7 @@ def test_a_review_lists_finished_events_and_replaces_only_its_own_files(tmp_path
         (tmp_path / "review" / name).touch()
     with Review(tmp_path, "<yard>", ZONES) as review:
         for tick in range(20):
-            review.observe(frame_of(tick / 10), fields(tracks=[track(50 + 3 * tick, label="<cat>")]), agent())
+            review.observe(frame_of(tick / 10), fields(tracks=[track(50 + 3 * tick, label="<cat>")]), Learner())
     events = [json.loads(line) for line in (tmp_path / "events.jsonl").read_text().splitlines()]
     assert [(e["id"], e["kind"], e["start"], e["end"]) for e in events] == [
         (1, "seen", 0, 1.9),
