@@ -15,19 +15,17 @@ from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from ownflow.agent import Agent
 from ownflow.agent.scenes.stage import Size
 from ownflow.app.baselines import dis
 
 from .harness import Maker, Options, Table, find, maker, read_video
 from .scores import auroc
 from .stunts import Frames, Staging, stagings
-
-if TYPE_CHECKING:
-    from ownflow.agent import Agent
 
 _SKIPPED = 4  # Frames at the start of a clip.
 _PED2_RATE = 30
@@ -130,7 +128,7 @@ def main() -> None:
             for each in judge(agent, frames, rate):
                 judged.append(each)
                 if name in stunts and len(judged) == stunts[name].held:
-                    copy = partial(type(agent).restore, agent.checkpoint(), args.device, models=models)
+                    copy = partial(Agent.restore, agent.checkpoint(), args.device, models=models)
                     results |= staged(copy, frames, rate, stunts[name])
             alarms.add(name, false_alarms(judged, rate))
         if "ped2" in args.footage:

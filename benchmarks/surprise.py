@@ -4,24 +4,25 @@ A top spins, a biscuit swings and a ladybird runs in a circle, all steadily. Abo
 appears, or the ladybird stops or reverses. Every method scores a frame by the mean of the top 1% of its map.
 The positives are the frames on which an event starts. The negatives are all the others, but for the one on
 which the newcomer vanishes or the ladybird sets off again. The first fifth of the frames is not scored.
-MOG2 gives a mask, whose top 1% is full whenever that much moves, so the mask's area is scored as well.
+MOG2 gives a mask, whose top 1% is full whenever that much moves, so the mask's area is scored as well. So is the
+frame's own score, the `surprise` gauge.
 """
 
 from cmath import rect
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from enum import Enum
-from functools import partial
 from itertools import count, cycle, islice
 from math import pi, sin
 
 import cv2
 import numpy as np
 
+from ownflow.agent import Agent
 from ownflow.agent.scenes import Sensor, Shot, looks
 from ownflow.agent.scenes.stage import Pose, Sprite, Stage
 
-from .harness import Options, Step, Table, maker
+from .harness import Options, Table, maker
 from .scores import auroc, difference, peak
 from .streams import SIZE
 
@@ -75,17 +76,19 @@ def clockwork(seed: int = 0) -> Iterator[tuple[Shot, Event]]:
         yield sensor(stage.shoot(list(zip(sprites, poses, strict=True)))), event
 
 
-def frame_scores(seed: int, steps: Mapping[str, Step], frames: int) -> dict[str, dict[Event, list[float]]]:
+def frame_scores(seed: int, agents: Mapping[str, Agent], frames: int) -> dict[str, dict[Event, list[float]]]:
     """Each method's scores of the frames, by what happened on them."""
     mog2, previous = cv2.createBackgroundSubtractorMOG2(detectShadows=False), None
     scores: dict[str, dict[Event, list[float]]] = defaultdict(lambda: defaultdict(list))
     for index, (shot, event) in enumerate(islice(clockwork(seed), frames)):
-        maps = {name: step(shot.frame)["surprise"] for name, step in steps.items()}
+        maps = {name: agent.step(shot.frame, learn=name == "learning")["surprise"] for name, agent in agents.items()}
         maps["MOG2"] = mog2.apply(shot.frame)
         if previous is not None and index >= frames // 5:
             maps["differencing"] = difference(previous, shot.frame)
             for name, heat in maps.items():
                 scores[name][event].append(peak(heat))
+            for name, agent in agents.items():
+                scores[f"{name}'s gauge"][event].append(agent.gauges()["health"]["surprise"])
             scores["MOG2's area"][event].append(float(maps["MOG2"].mean()))
         previous = shot.frame
     return scores
@@ -100,8 +103,7 @@ def main() -> None:
     make, table = maker(args.device), Table("Surprise, AUROC")
 
     for seed in args.seeds:
-        steps = {name: partial(make().step, learn=name == "learning") for name in args.agents}
-        for name, scores in frame_scores(seed, steps, args.frames).items():
+        for name, scores in frame_scores(seed, {name: make() for name in args.agents}, args.frames).items():
             positives = {"all": [score for event in RARE for score in scores[event]]}
             positives |= {event.value: scores[event] for event in RARE}
             figures = {kind: auroc(values, scores[Event.NONE]) for kind, values in positives.items()}

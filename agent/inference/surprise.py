@@ -1,4 +1,4 @@
-"""A forecast's error, against what is usual at that place and on the thing now there."""
+"""A forecast's error, against the recent errors at that place and on the thing now there. One cue of `surprise`."""
 
 import torch
 from torch import Tensor

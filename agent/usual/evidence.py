@@ -59,7 +59,6 @@ class Evidence:
         self._since_look += 1
         self._since_trunk = self._since_trunk + 1 if sample.general is None else 0
         if sample.general is not None and (self._since_look >= _LOOK_EVERY or not self._looks):
-            memory.expect_trunk(sample.general[..., 0].size)
             kind, descriptors = "trunk", trunk_descriptors(sample.general, moving)
         elif self._since_trunk >= _TRUNK_GONE and self._since_look >= _LOOK_EVERY:
             kind, descriptors = "edges", edge_descriptors(self.movement.picture, moving)

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import product
 
 import numpy as np
 
@@ -48,22 +49,11 @@ class Memory:
             "place": Calibration(0.5, 1.2, 0.3),
             "forecast": Calibration(1, 1.5, 0),
         }
-        for kind in WIDTHS:
-            self._new_looks(kind)
-        self.spell, self._last = Spell(), Spell()
-        self._watched, self._withheld, self._trunk_cells = np.zeros(()), np.zeros(()), np.zeros(())
-
-    def _new_looks(self, kind: str) -> None:
-        for light in LIGHTS:
+        for kind, light in product(WIDTHS, LIGHTS):
             self.looks[f"{kind}.{light}"] = Looks(WIDTHS[kind])
             self.calibrations[f"{kind}.{light}"] = Calibration(*_LOOK_ALARMS[kind])
-
-    def expect_trunk(self, cells: int) -> None:
-        """The trunk describes a thing differently at another scale, so its looks are then learned again."""
-        if not 2 / 3 < self._trunk_cells / cells < 3 / 2:
-            self._trunk_cells[...] = cells
-            self._new_looks("trunk")
-            self.spell, self._last = Spell(), Spell()
+        self.spell, self._last = Spell(), Spell()
+        self._watched, self._withheld = np.zeros(()), np.zeros(())
 
     @property
     def familiarity(self) -> float:
@@ -101,7 +91,7 @@ class Memory:
     def _arrays(self) -> dict[str, np.ndarray]:
         """The public arrays of the parts are what lasts."""
         parts = [("places", self.places), ("habits", self.habits), *self.looks.items(), *self.calibrations.items()]
-        return {"watched": self._watched, "withheld": self._withheld, "trunk_cells": self._trunk_cells} | {
+        return {"watched": self._watched, "withheld": self._withheld} | {
             f"{name}.{key}": array
             for name, part in parts
             for key, array in vars(part).items()

@@ -21,7 +21,7 @@ class Sample(NamedTuple):
     seconds: float  # Since the last frame.
     flow: np.ndarray  # h×w×2 float32, in the frame's pixels since the last frame.
     surprise: np.ndarray  # Of the forecast's error, from 0 to 1.
-    general: np.ndarray | None = None  # The trunk's h×w×40 features at stride 8, on the frames for which it ran.
+    general: np.ndarray | None = None  # The trunk's h×w×40 features at one scale, on the frames for which it ran.
 
 
 def on_grid(picture: np.ndarray, side: int = 1) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""A painted road with its true flow. Traffic goes from left to right along the upper half."""
+"""A painted road with traffic from left to right along its upper half. All but the last test give the true flow."""
 
 import copy
 import json
@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 import pytest
 
+from ownflow.agent import Agent
 from ownflow.agent.usual import Sample, Usual
 
 HEIGHT, WIDTH, SIDE = 120, 160, 20
@@ -209,3 +210,26 @@ def test_a_damaged_state_is_refused_and_changes_nothing(usual, damage):
     with pytest.raises(ValueError, match=r"places\.visits"):
         usual.restore(state | ({"places.visits": damage(visits)} if damage else {}))
     assert usual.familiarity == 1
+
+
+def test_an_agent_reports_oddities_by_the_usual_in_its_file(usual, tmp_path):
+    def watch(agent):
+        frames = [sample.frame for sample in samples(WRONG_WAY)][:20]
+        return [agent.step(frame, learn=False, time=SECONDS * index) for index, frame in enumerate(frames)][-1]
+
+    options = {"models": tmp_path, "plain": True}
+    young = Agent("cpu", **options)
+    assert young.gauges()["health"]["familiarity"] == 0
+    checkpoint = young.checkpoint()
+    checkpoint.optimiser.update({f"usual.{name}": array for name, array in usual.state().items()})
+    Agent.restore(checkpoint, "cpu", **options).save(tmp_path / "agent")
+
+    agent = Agent.load(tmp_path / "agent", "cpu", **options)
+    fields = watch(agent)
+    (oddity,) = fields.oddities
+    assert oddity["reason"] == "against the usual direction"
+    assert agent.gauges()["health"]["surprise"] == pytest.approx(oddity["score"])
+    assert fields["surprise"][: VERGE // 4].max() > 0.5 > fields["surprise"][VERGE // 4 :].max()
+
+    agent.accepted = [oddity["signature"]]
+    assert not watch(Agent.restore(agent.checkpoint(), "cpu", **options)).oddities
