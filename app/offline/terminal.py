@@ -20,15 +20,18 @@ class _Stderr(io.TextIOBase):
 
     encoding = sys.stderr.encoding
 
+    def __init__(self) -> None:
+        self._stream = sys.stderr  # While a bar is shown, Rich points `sys.stderr` back at us.
+
     def write(self, text: str) -> int:
         try:
-            print(text, end="", file=sys.stderr, flush=True)
+            print(text, end="", file=self._stream, flush=True)
         except OSError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
+            os.dup2(os.open(os.devnull, os.O_WRONLY), self._stream.fileno())
         return len(text)
 
     def isatty(self) -> bool:
-        return sys.stderr.isatty()
+        return self._stream.isatty()
 
 
 def open_console() -> Console:

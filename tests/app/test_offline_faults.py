@@ -3,6 +3,7 @@
 import os
 import pty
 import resource
+import select
 import shutil
 import signal
 import subprocess
@@ -22,7 +23,7 @@ from ownflow.app.offline.outputs import RESERVE, Outputs
 from ownflow.app.sources import Frame
 from tests.rigs.results import record, run, table, written
 from tests.rigs.rtsp import make_clip
-from tests.rigs.server import OWNFLOW, environment
+from tests.rigs.server import OWNFLOW, PATIENCE, environment
 
 
 @pytest.fixture(scope="module")
@@ -151,12 +152,14 @@ def test_a_terminal_shows_progress_and_closing_it_leaves_every_file_whole(clip, 
     command = ["env", "--default-signal=HUP", *OWNFLOW, "run", clip, "--out", tmp_path, "--threads", "1"]
     with subprocess.Popen(command, env=environment() | {"TERM": "xterm"}, stderr=screen) as process:
         os.close(screen)
+        shown, ending = b"", signal.SIGKILL
         try:
-            shown = b""
             while b"/3000" not in shown or len(table(tmp_path / "metrics.csv")) < 3:
+                assert select.select([terminal], [], [], PATIENCE)[0]
                 shown += os.read(terminal, 4096)
+            ending = signal.SIGHUP
         finally:
             os.close(terminal)
-            process.send_signal(signal.SIGHUP)
+            process.send_signal(ending)
     assert process.returncode == 128 + signal.SIGHUP and 3 <= len(written(tmp_path)[2]) < 3000
     assert Agent.load(tmp_path / "checkpoint.safetensors", "cpu").steps > 0
