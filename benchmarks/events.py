@@ -92,11 +92,11 @@ def watch(frames: Iterable[Frame], agent: Agent) -> dict[str, float]:
     pipeline, watcher, kinds = Pipeline(agent), Watcher(Rules(WatchSettings(), _ZONES)), Counter[Kind]()
     learning = watching = seconds = 0.0
     for frame in frames:
-        began, seconds = time.thread_time(), frame.time
+        began, seconds = time.process_time(), frame.time  # A step runs on threads of its own.
         fields = pipeline.step(frame).fields
-        stepped = time.thread_time()
+        stepped = time.process_time()
         updates = watcher.update(Observation.of(frame, frame.time, fields, agent))
-        learning, watching = learning + stepped - began, watching + time.thread_time() - stepped
+        learning, watching = learning + stepped - began, watching + time.process_time() - stepped
         kinds.update(update.event.kind for update in updates if isinstance(update, Started))
     cost = {"recorded": kinds.total(), "cost, %": 100 * watching / learning}
     return {"seconds": seconds} | {str(kind): kinds[kind] for kind in ALARMS} | cost

@@ -199,6 +199,13 @@ def test_a_camera_that_comes_and_goes_is_offline_once():
     assert outages.online
 
 
+def test_an_outage_waits_for_the_last_pictures_but_not_for_ever():
+    outages = Outages(expected=True)
+    outages.report("reconnecting", None, 0)
+    assert outages.update(5, awaiting_pictures=True) is None
+    assert outages.update(10, awaiting_pictures=True).event.start == 0
+
+
 def test_a_browser_that_has_never_shared_is_not_lost():
     outages = Outages(expected=False)
     outages.report("reconnecting", None, 0)
