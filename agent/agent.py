@@ -126,7 +126,9 @@ class Agent:
         self._take_answers()
         beside, visible = learner.tasks(self.tuning) if learn and experience else [], hidden(rgb, ignored)
         observation = self._observer.observe(visible, time, skipped, *beside)
-        fields = Fields(rgb, observation, Moment(visible, observation.digest.thumbnail, ignored))
+        fields = Fields(
+            rgb, observation, Moment(visible, observation.digest.thumbnail, observation.digest.travel, ignored)
+        )
         if last is not None:
             fields.anticipate(last)
         if not all(map(math.isfinite, fields.summary.values())):

@@ -55,10 +55,12 @@ def fetch_models(folder: Folder = None) -> list[Path]:
 
 
 def _download(model: Model, folder: Folder) -> Path:
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
 
     target = None if folder is None else model.within(folder)
     try:
+        # One quick try first: with no network, a download would retry for half a minute.
+        get_hf_file_metadata(hf_hub_url(model.repository, model.files[0]), timeout=5)
         paths = [hf_hub_download(model.repository, name, local_dir=target) for name in model.files]
     except Exception as error:  # The hub's client lets those of its HTTP library through.
         cause = error.strerror if isinstance(error, OSError) and error.strerror else "the hub cannot be reached"

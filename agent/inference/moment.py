@@ -20,7 +20,8 @@ class Moment:
 
     frame: np.ndarray  # As the agent saw it.
     thumbnail: np.ndarray  # As the appearance network did, with the padding.
-    ignored: tuple[Region, ...]  # The regions that are hidden in both.
+    travel: np.ndarray  # The flow on the appearance grid, in cells, as 2×h×w.
+    ignored: tuple[Region, ...]  # The regions that are hidden in it.
     ids: np.ndarray = field(default_factory=lambda: np.zeros((1, 1), np.int32))  # `instances`, thinned out.
     token: object = field(default_factory=object)
 
@@ -40,7 +41,7 @@ class Moment:
 
     @property
     def nbytes(self) -> int:
-        return self.frame.nbytes + self.thumbnail.nbytes + self.ids.nbytes
+        return self.frame.nbytes + self.thumbnail.nbytes + self.travel.nbytes + self.ids.nbytes
 
     def keep_ids(self, instances: np.ndarray) -> None:
         step = math.ceil(math.sqrt(instances.size / _ID_PIXELS))
@@ -71,8 +72,8 @@ class Trail:
     def cut(self) -> None:
         self._steps.clear()
 
-    def add(self, moment: Moment, travel: np.ndarray) -> None:
-        self._steps.append((moment.token, travel))
+    def add(self, moment: Moment) -> None:
+        self._steps.append((moment.token, moment.travel))
 
     def carry(self, mask: np.ndarray, moment: Moment) -> np.ndarray | None:
         """A mask of that frame, in the newest one. None if the two are not connected."""

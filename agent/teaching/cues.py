@@ -9,10 +9,10 @@ import numpy as np
 from .eyes import Eyes
 
 CROP, GRID = 160, 80  # Pixels and cells on a window's side.
-_SHARPNESS = 25  # Of the vote among remembered cells, per unit of cosine.
-_RIDGE = 0.004
-_FORGETTING = 0.12  # Per lesson.
+_SHARPNESS = 35  # Of the vote among remembered cells, per unit of cosine.
+_FORGETTING = 0.02  # Per lesson.
 _BINS = 16
+_SAME_COLOUR = 10  # In Lab's 8-bit units.
 
 
 class Glance(NamedTuple):
@@ -21,7 +21,6 @@ class Glance(NamedTuple):
     lab: np.ndarray  # GRID×GRID×3 float32
     bins: np.ndarray  # Of its colours.
     coarse: np.ndarray | None  # Unit vectors for each 4 × 4 cells, in rows.
-    fine: np.ndarray | None  # Features for each 2 × 2.
 
 
 def resized(field: np.ndarray, side: int) -> np.ndarray:
@@ -47,13 +46,10 @@ def glance_at(crop: np.ndarray, eyes: Eyes) -> Glance:
     bins = (levels[..., 0] * _BINS + levels[..., 1]) * _BINS + levels[..., 2]
     # Moved by half a cell of stride 8, whose centres then lie where `resized` expects them.
     if not (maps := eyes.maps(cv2.copyMakeBorder(crop[3:, 3:], 0, 3, 0, 3, cv2.BORDER_REPLICATE))):
-        return Glance(lab, bins, None, None)
-    at4, at8, at16 = map(_unit, maps)
-    tint = (lab - 128) / np.float32([96, 32, 32])
-    coarse = np.concatenate([at8, _doubled(at16), resized(tint, len(at8)) / 2], 2)
-    at4 = cv2.copyMakeBorder(cv2.blur(at4, (2, 2), anchor=(1, 1)), 0, 0, 0, 0, cv2.BORDER_REPLICATE)
-    fine = np.concatenate([at4, resized(tint, len(at4)), np.ones((*at4.shape[:2], 1), np.float32)], 2)
-    return Glance(lab, bins, _unit(coarse).reshape(-1, coarse.shape[2]), fine)
+        return Glance(lab, bins, None)
+    at8, at16 = map(_unit, maps)
+    cells = np.concatenate([at8, _doubled(at16), resized(lab - 128, len(at8)) / np.float32([192, 64, 64])], 2)
+    return Glance(lab, bins, _unit(cells).reshape(-1, cells.shape[2]))
 
 
 def _log_odds(share: np.ndarray, least: float = 0.02) -> np.ndarray:
@@ -78,14 +74,18 @@ def motion_odds(flow: np.ndarray, share: np.ndarray) -> np.ndarray:
     return _histogram_odds(*_histograms(bins, share, _BINS**2))[bins]
 
 
+def _alike(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    gap = cv2.subtract(one, other)
+    return cv2.exp(cv2.transform(gap * gap, np.full((1, 3), -0.5 / _SAME_COLOUR**2, np.float32)))
+
+
 def smoothed(odds: np.ndarray, lab: np.ndarray) -> np.ndarray:
     """Each cell's mean with those of its neighbours that have its colour."""
     total, weight = odds.copy(), np.ones_like(odds)
     for down, right in ((0, 1), (1, 0), (1, 1), (1, -1)):
         here = np.s_[: GRID - down, max(-right, 0) : GRID - max(right, 0)]
         there = np.s_[down:, max(right, 0) : GRID - max(-right, 0)]
-        gap = lab[here] - lab[there]
-        alike = np.exp(np.einsum("ijc,ijc->ij", gap, gap) * np.float32(-1 / 200))
+        alike = _alike(lab[here], lab[there])
         for one, other in ((here, there), (there, here)):
             total[one] += alike * odds[other]
             weight[one] += alike
@@ -93,36 +93,21 @@ def smoothed(odds: np.ndarray, lab: np.ndarray) -> np.ndarray:
 
 
 class Look:
-    """What a thing and its surroundings look like: in the user's outline, in the latest mended ones, and lately."""
+    """What a thing and its surroundings look like: in the user's outline, and in the latest mended ones."""
 
     def __init__(self, glance: Glance, share: np.ndarray) -> None:
         self._first = self._entry(glance, share)
         self._keys: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=2)
-        self._latest: list[tuple[np.ndarray, np.ndarray]] = []
         self._first_colours = self._colours = _histograms(glance.bins, share, _BINS**3)
-        self._first_moments = self._moments = self._moments_of(glance, share)
 
     @staticmethod
     def _entry(glance: Glance, share: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return np.zeros((0, 0)) if glance.coarse is None else glance.coarse, resized(share, GRID // 4).ravel()
 
-    @staticmethod
-    def _inputs(glance: Glance) -> np.ndarray:
-        assert glance.coarse is not None and glance.fine is not None
-        coarse = resized(glance.coarse.reshape(GRID // 4, GRID // 4, -1)[..., :40].copy(), GRID // 2)
-        return np.concatenate([glance.fine, 1.5 * coarse], 2).reshape(-1, glance.fine.shape[2] + 40)
-
-    def _moments_of(self, glance: Glance, share: np.ndarray) -> np.ndarray:
-        if glance.fine is None:
-            return np.zeros(0)
-        inputs = self._inputs(glance)
-        return inputs.T @ np.concatenate([inputs, resized(share, GRID // 2).reshape(-1, 1) * 2 - 1], 1) / len(inputs)
-
     def learn(self, glance: Glance, share: np.ndarray, *, mended: bool) -> None:
+        """Its own outlines teach it little, or a spill would teach itself."""
         rate = 0.5 if mended else _FORGETTING
         self._colours = self._colours + rate * (_histograms(glance.bins, share, _BINS**3) - self._colours)
-        self._moments = self._moments + rate * (self._moments_of(glance, share) - self._moments)
-        self._latest = [] if mended else [self._entry(glance, share)]
         if mended:
             self._keys.append(self._entry(glance, share))
 
@@ -133,18 +118,11 @@ class Look:
         """By the remembered cells that are most like each."""
         if glance.coarse is None:
             return np.zeros((GRID, GRID), np.float32)
-        cells, shares = map(np.concatenate, zip(self._first, *self._keys, *self._latest, strict=True))
+        cells, shares = map(np.concatenate, zip(self._first, *self._keys, strict=True))
         votes = cv2.exp((glance.coarse * _SHARPNESS) @ cells.T - _SHARPNESS) @ np.stack(
             [shares, np.ones_like(shares)], 1
         )
         return resized(_log_odds(votes[:, 0] / votes[:, 1]).reshape(GRID // 4, -1), GRID)
-
-    def regression_odds(self, glance: Glance) -> np.ndarray:
-        if glance.fine is None:
-            return np.zeros((GRID, GRID), np.float32)
-        moments = 0.7 * self._moments + 0.3 * self._first_moments
-        weights = np.linalg.solve(moments[:, :-1] + _RIDGE / 10 * np.eye(len(moments)), moments[:, -1])
-        return resized((self._inputs(glance) @ weights.astype(np.float32)).reshape(GRID // 2, -1).clip(-1, 1) * 3, GRID)
 
     def likeness(self, glance: Glance, share: np.ndarray) -> float:
         """From 0 to 1: how far a region has the colours that the thing has had, and its features."""

@@ -17,7 +17,7 @@ from .fitting import Example
 
 def _crop_maps(_: Engine, trunk: PretrainedTrunk, crop: Tensor) -> list[Tensor]:
     with torch.no_grad():
-        return [level[0].permute(1, 2, 0).contiguous() for level in trunk(to_picture(crop))]
+        return [level[0].permute(1, 2, 0).contiguous() for level in trunk(to_picture(crop))[1:]]
 
 
 class Eyes:
@@ -57,7 +57,7 @@ class Eyes:
         return self._network.appearance(self._placed(thumbnail[None]) / 255)[0].cpu().numpy()
 
     def maps(self, crop: np.ndarray) -> list[np.ndarray]:
-        """The trunk's three maps of an H×W×3 crop, channels last. There are none without a trunk."""
+        """The trunk's maps at strides 8 and 16 of an H×W×3 crop, channels last. There are none without a trunk."""
         if self.trunk is None:
             return []
         return [level.cpu().numpy() for level in self._engine.call(_crop_maps, self.trunk, torch.from_numpy(crop))]

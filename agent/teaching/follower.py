@@ -12,11 +12,11 @@ from .eyes import Eyes
 from .windows import cut_out, spread, window_around
 
 # What each cue counts for. The outline that was carried counts for less where the flow does not explain the picture.
-_CARRIED, _VOTE, _REGRESSION, _COLOUR, _MOTION, _BIAS = 2.5, 0.8, 0.3, 0.3, 0.3, 0.2
-_UNEXPLAINED = 25.0  # The difference of colour, in Lab's 8-bit units, at which it counts for half.
-_REACH = 7  # Cells beyond the carried outline to which a correction may add.
+_CARRIED, _VOTE, _COLOUR, _MOTION = 2.0, 1.0, 0.7, 0.5
+_UNEXPLAINED = 10.0  # The difference of colour, in Lab's 8-bit units, at which it counts for half.
+_REACH = 20  # Cells beyond the carried outline to which a correction may add.
 _STILL = 0.012, 22  # A thing rests while under this share of its window differs by over this many grey levels.
-_LEAST = 0.12  # Of its recent area, below which a thing is lost.
+_SHRINKING = 0.03  # The most by which a window's sides shrink in a frame, since a part of the thing may only be hidden.
 
 _cells = cache(lambda: (lattice(GRID, GRID) + 0.5) / GRID)
 
@@ -29,7 +29,7 @@ class Outline:
 
     def take(self, frame: np.ndarray, mask: np.ndarray) -> None:
         self.mask, self.box = mask, bounds(mask)
-        self.window = window_around(self.box, whole(mask))
+        self.window, self._extent = window_around(self.box, whole(mask)), np.array(self.box, float)
         self.share = cut_out(mask, self.window, GRID)
         self._picture = self._carried_picture = cut_out(frame, self.window, GRID)
         self._flow = np.zeros((GRID, GRID, 2), np.float32)
@@ -41,9 +41,15 @@ class Outline:
     def carry(self, frame: np.ndarray, flow: np.ndarray) -> None:
         old, limits = self.window, whole(frame)
         inside = cut_out(flow, old, GRID)[::2, ::2][self.share[::2, ::2] > 0.5]
-        step = np.median(inside, 0).round().astype(int).tolist() if len(inside) else (0, 0)
-        box = self.box.shifted(*step) & limits
-        self.window = window = window_around(box if box.area else self.box, limits)
+        if len(inside):
+            least = (self._extent[2:] - self._extent[:2]) * _SHRINKING
+            corners = (
+                np.minimum(self.box[:2], self._extent[:2] + least),
+                np.maximum(self.box[2:], self._extent[2:] - least),
+            )
+            self._extent = np.concatenate(corners) + np.tile(np.sort(inside, 0)[len(inside) // 2], 2)
+        box = Box(*self._extent.round().astype(int).tolist()) & limits
+        self.window = window = window_around(box, limits) if box.area else old
         self._flow = cut_out(flow, window, GRID)
         places = _cells() * np.float32([window.width, window.height]) + np.float32(window[:2]) - self._flow
         sources = (places - np.float32(old[:2])) * np.float32([GRID / old.width, GRID / old.height]) - 0.5
@@ -72,8 +78,10 @@ class Follower(Outline):
         return glance_at(cut_out(frame, window, CROP), self._eyes)
 
     @property
-    def lost(self) -> bool:
-        return np.count_nonzero(self.mask[self.box.window]) < max(_LEAST * self._area, 4)
+    def left(self) -> float:
+        """Its area, against what it has lately been."""
+        area = np.count_nonzero(self.mask[self.box.window])
+        return area / self._area if area > 3 else 0
 
     def resume(self, frame: np.ndarray, mask: np.ndarray) -> None:
         self.take(frame, mask)
@@ -96,17 +104,15 @@ class Follower(Outline):
         odds = (
             _CARRIED * (2 * carried - 1) * trust
             + _VOTE * look.vote_odds(glance)
-            + _REGRESSION * look.regression_odds(glance)
             + _COLOUR * look.colour_odds(glance)
             + _MOTION * motion_odds(self._flow, carried)
-            + _BIAS
         )
         distance = cv2.distanceTransform((carried < 0.5).view(np.uint8), cv2.DIST_L2, 3)
         share = 1 / (1 + np.exp(-smoothed(odds - 2 * np.minimum(distance / _REACH, 3) ** 2, glance.lab) * 1.5))
         self.drift += float(np.abs(share - carried).sum() / (carried.sum() + 1))
         self._carried_picture = self._picture
         self._settle(share)
-        if not self.lost:
+        if self.left:
             self.likeness = look.likeness(glance, share)
             self._area += 0.05 * (np.count_nonzero(self.mask[self.box.window]) - self._area)
             look.learn(glance, share, mended=False)

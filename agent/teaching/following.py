@@ -21,9 +21,11 @@ from .windows import window_around
 
 _MOST = 32  # Things at a time, besides those taught as instances.
 _PATIENCE = 60.0  # Seconds for which one of those is looked for.
-_MEND_EVERY = 12  # Frames at least between questions to the click model, for all things together.
+_MEND_EVERY, _RESCUE_EVERY = 15, 6  # Frames at least between questions to the click model, for all things together.
+_RESCUES = 8  # Questions about one doubtful or lost thing in a row.
 _DRIFT = 0.8  # A follower's, from which it is mended.
 _STRANGE, _FOUND, _LEAD = 0.55, 0.75, 0.04  # Likeness: to give a thing up, to take it again, and over the next best.
+_GONE, _SHRUNK = 0.12, 0.6  # Of its recent area: where a thing is lost, and in doubt.
 _CANDIDATES = 4
 
 
@@ -35,7 +37,16 @@ class Thing:
     place: np.ndarray  # Its mask when it was last seen for sure.
     lost: float | None = None  # Seconds since then.
     waited: int = 0  # Frames since its turn.
+    rescues: int = 0  # Questions since it was last seen for sure.
     rivals: set[int] = field(default_factory=set)  # Tracks that were in view beside it, and so are not it.
+
+    @property
+    def sure(self) -> bool:
+        return self.lost is None and self.follower.likeness > _FOUND and self.follower.left > _SHRUNK
+
+    def give_up(self) -> None:
+        """The user has said that what it showed is something else."""
+        self.lost, self.rescues, self.place = 0.0, _RESCUES, np.zeros_like(self.place)
 
 
 class Following:
@@ -55,7 +66,7 @@ class Following:
         self.things.pop(click.thing, None)
         thing = self.things[click.thing] = Thing(click, Follower(frame, mask, self._eyes), Mender(frame, mask), mask)
         if now is None or there is None or not there.any():
-            thing.lost = 0.0
+            thing.lost, thing.rescues = 0.0, _RESCUES
         elif there is not mask:
             thing.follower.take(now.frame, there)
             thing.follower.drift, thing.place = _DRIFT * (1 - overlap(there, mask)) * 4, there
@@ -78,7 +89,7 @@ class Following:
     def cut(self) -> None:
         self._mend = None
         for thing in self.seen():
-            thing.lost, thing.rivals = 0.0, set()
+            thing.lost, thing.rivals, thing.rescues = 0.0, set(), _RESCUES
 
     def advance(self, frame: Frame) -> None:
         """Carries every thing that does not rest, and corrects the one that has waited longest."""
@@ -96,10 +107,10 @@ class Following:
         self._ask_for_mend(frame.moment)
         self._take_mend(frame.moment)
         for thing in self.seen():
-            if thing.follower.lost or thing.follower.likeness < _STRANGE:
+            if thing.follower.left < _GONE or thing.follower.likeness < _STRANGE:
                 thing.lost = 0.0
-            elif thing.follower.likeness > _FOUND:
-                thing.place = thing.follower.mask
+            elif thing.sure:
+                thing.place, thing.rescues = thing.follower.mask, 0
         for id, thing in list(self.things.items()):
             if thing.lost is not None:
                 thing.lost += frame.seconds
@@ -107,12 +118,22 @@ class Following:
                     del self.things[id]
 
     def _ask_for_mend(self, moment: Moment) -> None:
-        drifted = [thing for thing in self.seen() if thing.follower.drift > _DRIFT and thing.follower.box.area]
-        if drifted and self._mend is None and self._since_mend >= _MEND_EVERY and not self._asker.trouble:
+        if self._mend is not None or self._asker.trouble or self._since_mend < _RESCUE_EVERY:
+            return
+        doubtful = [thing for thing in self.things.values() if not thing.sure and thing.rescues < _RESCUES]
+        drifted = [thing for thing in self.seen() if thing.follower.drift > _DRIFT and thing.follower.left]
+        if doubtful:
+            thing = min(doubtful, key=lambda thing: thing.rescues)
+            thing.rescues += 1
+            box = bounds(thing.place) | thing.follower.box if thing.follower.left else bounds(thing.place)
+            window = window_around(box, whole(moment.frame), wider=1 + thing.rescues / 2)
+        elif drifted and self._since_mend >= _MEND_EVERY:
             thing = max(drifted, key=lambda thing: thing.follower.drift)
-            window = window_around(thing.follower.box, whole(moment.frame))
-            job = partial(thing.mender.find, frame=moment.frame, window=window)
-            self._mend = thing, moment, self._asker.start(job, wait=not self._live)
+            window = thing.follower.window
+        else:
+            return
+        job = partial(thing.mender.find, frame=moment.frame, window=window)
+        self._mend = thing, moment, self._asker.start(job, wait=not self._live)
 
     def _take_mend(self, now: Moment) -> None:
         if self._mend is None or not self._mend[2].done():

@@ -116,7 +116,7 @@ class Lessons:
                     if np.count_nonzero(rest) > 0.2 * np.count_nonzero(thing.follower.mask):
                         self._following.start(thing.click, now.frame, rest, now, rest)
                     else:
-                        thing.lost, thing.place = 0.0, np.zeros_like(rest)
+                        thing.give_up()
         self.changed()
 
     def changed(self) -> None:
@@ -155,7 +155,7 @@ class Lessons:
     def advance(self, frame: Frame) -> dict[int, np.ndarray]:
         """Takes every thing on to this frame, and returns the masks for the tracker to hold."""
         self._frame, picture = frame, frame.moment.frame
-        self._trail.add(frame.moment, frame.observation.digest.travel)
+        self._trail.add(frame.moment)
         self._following.advance(frame)
         self._naming.carry(frame.flow)
         for click, outline in list(self._corrections.items()):

@@ -13,6 +13,8 @@ from .windows import cut_out, spread, window_around
 _WHOLE_SIDE, _ZOOMED_SIDE = 768, 384  # Pixels that the click model sees of the frame, and of the thing's surroundings.
 _SMALL = 0.25  # A thing whose window is under this share of the frame is looked at again from near.
 _STABLE = 0.6  # The share of a mask that is left when its threshold rises by 2.
+_SURE = 0.75  # The model's estimate of its overlap with the truth, under which motion has a say.
+_APART = 0.25  # Cells per frame by which a thing must move against the scene for that.
 _ROUGH_SIDE = 80  # Pixels.
 _REACH = 0.2  # Of the frame's longer side: how far a rough outline goes from a click on something at rest.
 _NEAR = 0.015  # Of the same: pieces this close to a clicked one belong to it.
@@ -45,7 +47,7 @@ def rough_outline(moment: Moment, prompt: Prompt) -> np.ndarray:
     """The track under the point, or else what a graph cut joins to it by colour."""
     instances, frame = moment.instances(), whole(moment.frame)
     track = (instances == instances[prompt.pixel]) & (instances > 0)
-    if track.any() and prompt == Prompt(prompt.x, prompt.y, extent=prompt.extent and "whole"):
+    if 0 < track.mean() < _SMALL and prompt == Prompt(prompt.x, prompt.y, extent=prompt.extent and "whole"):
         return _tidied(track, prompt)
     reach = round(_REACH * max(moment.size) / (2 if prompt.extent == "part" else 1))
     box = _box_of(prompt)
@@ -94,13 +96,11 @@ def overlap(one: np.ndarray, other: np.ndarray) -> float:
 def model_outline(ask: Ask, moment: Moment, prompt: Prompt) -> np.ndarray:
     frame = whole(moment.frame)
     proposals = _proposals(ask, moment.frame, frame, _WHOLE_SIDE, prompt)
-    if prompt.extent == "part":
-        mask = min((mask for mask, _ in proposals), key=np.count_nonzero)
-    elif prompt.box is not None:
+    by_size = sorted(proposals, key=lambda proposal: np.count_nonzero(proposal[0]))
+    mask, quality = by_size[0 if prompt.extent == "part" else -1]
+    if prompt.box is not None and prompt.extent is None:
         mask, _ = max(proposals, key=lambda proposal: proposal[1])
-    else:
-        mask = max((mask for mask, _ in proposals), key=np.count_nonzero)
-    if prompt == Prompt(prompt.x, prompt.y, extent=prompt.extent and "whole"):
+    elif prompt == Prompt(prompt.x, prompt.y, extent=prompt.extent and "whole") and (quality < _SURE or prompt.extent):
         mask = _with_what_moves_along(ask, moment, prompt, mask)
     box = bounds(mask)
     if (window := window_around(box, frame)).area > _SMALL * frame.area:
@@ -110,12 +110,25 @@ def model_outline(ask: Ask, moment: Moment, prompt: Prompt) -> np.ndarray:
     return best if overlap(best, mask) > 0.6 else mask
 
 
+def _moving_with(moment: Moment, mask: np.ndarray) -> np.ndarray | None:
+    """The region that moves more like the mask than like the scene, if that is a compact thing."""
+    inside, travel = moment.on_grid(mask) > 0.5, moment.travel
+    if not inside.any():
+        return None
+    own, scene = (np.median(cells, 1)[:, None, None] for cells in (travel[:, inside], travel.reshape(2, -1)))
+    if (gap := float(np.hypot(*(own - scene).ravel()))) < _APART:
+        return None
+    along = ((travel - scene) * (own - scene)).sum(0) > 0.4 * gap**2
+    _, pieces = cv2.connectedComponents((along | inside).view(np.uint8))
+    region = moment.off_grid(np.isin(pieces, pieces[inside]).astype(np.float32)) > 0.5
+    return region if bounds(region).area < _SMALL * region.size else None
+
+
 def _with_what_moves_along(ask: Ask, moment: Moment, prompt: Prompt, mask: np.ndarray) -> np.ndarray:
-    """A rider is one thing with the horse. If the clicked track is much more than the mask, its box is tried."""
-    instances = moment.instances()
-    track = (instances == instances[prompt.pixel]) & (instances > 0)
-    if np.count_nonzero(track & mask) >= 0.6 * np.count_nonzero(track):
+    """A rider is one thing with the horse. Where much more than the mask moves with it, that region's box is tried."""
+    region = _moving_with(moment, mask)
+    if region is None or np.count_nonzero(mask) > 0.6 * np.count_nonzero(region):
         return mask
-    boxed = _proposals(ask, moment.frame, whole(mask), _WHOLE_SIDE, prompt._replace(box=bounds(track | mask)))
-    best = max((other for other, _ in boxed), key=lambda other: overlap(other, track))
-    return best if overlap(best, track) > overlap(mask, track) + 0.15 and overlap(best & mask, mask) > 0.8 else mask
+    boxed = _proposals(ask, moment.frame, whole(mask), _WHOLE_SIDE, prompt._replace(box=bounds(region)))
+    best = max((other for other, _ in boxed), key=lambda other: overlap(other, region))
+    return best | mask if overlap(best, region) > overlap(mask, region) + 0.1 else mask
