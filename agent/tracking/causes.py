@@ -135,14 +135,16 @@ def why_started(thing: np.ndarray, shift: complex, past: Sequence[Sight]) -> Cau
     later = moved(near, shift) & now.odd & ~grown(thing, 1)
     if np.count_nonzero(actor) < 0.3 * width**2 or not later.any():
         return None
-    before, after = median(then.flow[near]), median(now.flow[later])
+    before, follower = median(then.flow[near]), attached(_tracked(now, thing), later)
     normal = centre(origin) - centre(touching)
     gained, closing = ((v * normal.conjugate()).real / (abs(normal) + 1e-6) for v in (velocity, before))
     away = gained > _AWAY * abs(velocity)
     struck = away and closing > _AWAY * max(gained, abs(before))
     gripped = (others & grown(origin, _TOUCH + 1)).any() and abs(before) < (1 + _TOGETHER) * abs(velocity)
-    if struck or (gripped and abs(after - velocity) < _TOGETHER * abs(velocity)):
-        return Cause("pushes" if away else "carries", now, thing, attached(_tracked(now, thing), later))
+    # An arm that swings has the thing's velocity only at the hand, and an actor that turns has it only as a whole.
+    slip = min(abs(median(now.flow[part]) - velocity) for part in (later, later | follower))
+    if struck or (gripped and slip < _TOGETHER * abs(velocity)):
+        return Cause("pushes" if away else "carries", now, thing, follower)
     return None
 
 
