@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ownflow.agent import Agent, region_slices
-from ownflow.agent.inference.stages import _picture
+from ownflow.agent.inference.stages import to_picture
 from ownflow.agent.models.appearance import grid_for
 from ownflow.agent.ops import resize, shrink
 from ownflow.agent.replay.scrubbing import scrubbed
@@ -79,7 +79,7 @@ def test_scrubbing_leaves_no_trace_at_any_size(known, height, width, across, dow
     for secret in (0, 255):
         pixels = np.zeros((height, width, 3), np.uint8)
         pixels[next(region_slices([region], height, width))] = secret
-        picture = _picture(torch.from_numpy(pixels))
+        picture = to_picture(torch.from_numpy(pixels))
         rows, columns = grid_for(*picture.shape[-2:])
         thumbnail = to_bytes(resize(shrink(picture, 2), (2 * rows, 2 * columns)).numpy())
         view = make_view(thumbnail, np.zeros((6, rows, columns)), size=(height, width) if known else (0, 0))

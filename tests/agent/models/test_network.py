@@ -14,7 +14,7 @@ def test_forward_gives_the_fields_that_an_agent_publishes_and_a_gradient_for_the
         np.testing.assert_allclose(getattr(output, name)[0].detach().permute(1, 2, 0), fields[name], atol=5e-3)
     (output.flow.sum() + output.features.sum() + output.roles.sum()).backward()
     taught = {name.split(".")[0] for name, weight in agent.network.named_parameters() if weight.grad is not None}
-    assert taught == {"encoder", "velocities", "appearance", "meanings"}
+    assert taught == {"encoder", "velocities", "appearance", "meanings", "hints"}
 
 
 def test_forward_names_a_size_that_it_cannot_take():
