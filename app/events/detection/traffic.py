@@ -13,7 +13,8 @@ from ..zones import Zone
 from .observation import Observation
 
 _MARGIN = 0.01  # Of the frame's diagonal: how far past an edge a centre must get, so that jitter does not count.
-_MEMORY = 5.0  # Seconds for which a track that is out of view keeps its side.
+_MEMORY = 5.0  # Seconds for which a track that is out of view keeps its side,
+_REACH = 0.25  # unless it comes back further than this share of the diagonal away, by a way that nobody saw.
 
 
 @dataclass
@@ -35,17 +36,21 @@ class _Path:
 class Traffic:
     def __init__(self) -> None:
         self._paths: dict[int, _Path] = {}
+        self._time = -math.inf
 
     def reset(self) -> None:
         self._paths.clear()
 
     def update(self, seen: Observation, zones: Sequence[Zone]) -> Iterator[Detection]:
         """Each crossing that this frame completes, and each track that is in an area."""
-        now, margin = seen.frame.time, _MARGIN * math.hypot(*seen.size)
+        now, diagonal = seen.frame.time, math.hypot(*seen.size)
+        margin = _MARGIN * diagonal
         outlines = [(zone, _corners(zone, seen.size)) for zone in zones]
         for track in seen.tracks if zones else ():
             point = complex(*track["centre"])
             path = self._paths.setdefault(track["id"], _Path(point, now))
+            if path.time < self._time and abs(point - path.point) > _REACH * diagonal:
+                path = self._paths[track["id"]] = _Path(point, now)
             for zone, corners in outlines:
                 about = {"track": track["id"], "label": track["label"], "zone": zone.name}
                 if not zone.is_line:
@@ -55,6 +60,7 @@ class Traffic:
                     direction = "left" if path.sides[zone].left else "right"
                     yield seen.detection(Kind.CROSSED, track, direction=direction, **about)
             path.point, path.time = point, now
+        self._time = now
         self._paths = {key: path for key, path in self._paths.items() if now - path.time <= _MEMORY}
 
 

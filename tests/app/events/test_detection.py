@@ -63,6 +63,11 @@ def test_jitter_on_a_line_a_walk_around_its_end_and_a_cut_are_no_crossings():
     assert not Run(DOOR).walk([70] * 3).play(0, tracks=[track(90)], cut=True).walk([90] * 3).events()
 
 
+def test_a_track_crosses_while_briefly_hidden_but_not_by_turning_up_far_away():
+    assert len(Run(DOOR).walk([66, 70]).play(1).walk([95, 99]).events()) == 1
+    assert not Run(DOOR).walk([150, 155]).play(1).walk([20, 24]).events()
+
+
 @settings(max_examples=30)
 @given(st.lists(st.integers(-6, 6), max_size=60))
 def test_crossings_of_any_path_alternate_and_add_up_to_where_it_ends(strides):
