@@ -196,9 +196,8 @@ class Settings(BaseSettings, EventSettings):
         """With the settings that all streams share."""
         if self.camera_certificate and not source.certificate and source.kind is Kind.NETWORK:
             source = parse_source(source.location, certificate=self.camera_certificate)
-        return Plan(
-            name, source, self.size, self.device, self.plain, self.fps, tuple(self.plugins), self.rest, self.models
-        )
+        models = self.models and self.models.absolute()  # A Ray actor has another working folder.
+        return Plan(name, source, self.size, self.device, self.plain, self.fps, tuple(self.plugins), self.rest, models)
 
     def _plan(self, name: str | None, entry: StreamSettings) -> Plan:
         source = parse_source(entry.source, user=entry.user, password=entry.password, certificate=entry.certificate)

@@ -11,9 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.harness import Options, Table
-from benchmarks.light_server import WEIGHTS
 from benchmarks.serving import LIVE_FIELDS, median_ms, step_rate, usage, watch
-from ownflow.app.streams.checkpointer import SAVE_SECONDS
 from tests.rigs.cluster import RayCluster, kill_tree
 from tests.rigs.server import Server
 
@@ -71,10 +69,7 @@ def fronting(folder: Path, counts: list[int], seconds: float) -> None:
     table = Table("An estimate from the last row, with each server at half a core", 1)
     for cameras in (10, 100, 1000):
         servers = math.ceil(2 * cameras / figures["streams to fill a core"])
-        table.add(
-            f"{cameras} cameras",
-            {"servers": servers, "checkpoint MB/s": cameras * 4e-6 * WEIGHTS / SAVE_SECONDS},
-        )
+        table.add(f"{cameras} cameras", {"servers": servers})
 
 
 def main() -> None:

@@ -124,12 +124,9 @@ class AgentHost:
                 case Redo(expect):
                     _check_next("do again", self.agent.redoable, expect)
                     self.agent.redo()
-                case Forget(label) if label.casefold() not in (
-                    known.casefold() for known in self.agent.labels if known
-                ):
-                    raise NotFound(f"there is no label {label[:64]!r}")
                 case Forget(label):
-                    self.agent.forget(label)
+                    with refusing(NotFound):
+                        self.agent.forget(label)
         self.status = describe(self.agent)
         return thing
 
@@ -179,9 +176,9 @@ def _check_next(doing: str, change: str | None, expected: str | None) -> None:
 
 
 @contextmanager
-def refusing() -> Iterator[None]:
+def refusing(refusal: type[UserError] = UserError) -> Iterator[None]:
     """The agent refuses a bad argument with a `ValueError`, and changes nothing."""
     try:
         yield
     except ValueError as error:
-        raise UserError(str(error)) from None
+        raise refusal(str(error)) from None

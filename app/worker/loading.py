@@ -5,14 +5,25 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from huggingface_hub import constants as hub
 
 from ownflow.agent import Agent, Checkpoint, CheckpointError
 from ownflow.agent.migrations import migrate
+from ownflow.agent.pretrained import TRUNK, Folder, ModelMissing, locate
 
 from ..errors import UserError
 from .messages import Load
 
 _TRIAL_FIELDS = ("flow", "features", "affordance", "surprise")
+
+
+def fetch_trunk(load: Load, models: Folder) -> None:
+    """Downloads the trunk if this load needs it. After one failure, no agent of this process waits for the hub."""
+    if load.checkpoint.meta.get("pretrained", True) if load.checkpoint else load.pretrained:
+        try:
+            locate(TRUNK, models)
+        except ModelMissing:
+            hub.HF_HUB_OFFLINE = True
 
 
 def load_agent(load: Load, **options: Any) -> Agent:

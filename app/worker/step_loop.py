@@ -1,5 +1,6 @@
 """A source joined to a learner, under the user's controls."""
 
+import gc
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,7 +14,20 @@ from ..sources.live import LiveReader, SourceState
 from .click_client import ClickClient
 from .history import History
 from .link import WorkerLost
-from .messages import AgentStatus, Cause, Command, Controls, Halt, Reconnect, Report, Snapshot, Start, State, StepOnce
+from .messages import (
+    AgentStatus,
+    Cause,
+    Command,
+    Controls,
+    Halt,
+    Load,
+    Reconnect,
+    Report,
+    Snapshot,
+    Start,
+    State,
+    StepOnce,
+)
 from .stillness import Due, Stillness
 from .throughput import Throughput
 
@@ -80,6 +94,10 @@ class StepLoop:
             raise Conflict("the stream is stopping")
         if not isinstance(command, Snapshot) and command != self.controls:
             self._stillness.wake()
+        if isinstance(command, Load):
+            from .loading import fetch_trunk
+
+            fetch_trunk(command, self._start.plan.models)  # Not while `_busy`: a slow network is no stuck learner.
         match command:
             case Start():
                 self._set_up()
@@ -134,10 +152,13 @@ class StepLoop:
         )
 
     def _set_up(self) -> None:
+        gc.disable()
         from ownflow.agent import load_plugins, pick_device
 
         from .agent_host import AgentHost
 
+        gc.freeze()  # Or each full collection would go through PyTorch's modules, which takes several steps' time.
+        gc.enable()
         plan = self._start.plan
         try:
             load_plugins(plan.plugins)

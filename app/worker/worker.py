@@ -224,7 +224,7 @@ class Worker:
         except _ServerGone:
             self._over.set()
         except Exception as error:
-            self._guard(partial(self._send, _crash(error)))
+            self._guard(partial(self._send, describe_crash(error)))
             self._over.set()
 
 
@@ -255,7 +255,7 @@ def _answer(request: Request, obey: Callable[[Command[Any]], Any]) -> Reply | No
     return None if request.number is None else reply
 
 
-def _crash(error: Exception) -> Crash:
+def describe_crash(error: Exception) -> Crash:
     trace = scrub("".join(traceback.format_exception(error)))
     if isinstance(error, WorkerLost):
         return Crash(str(error), error.cause, trace)
