@@ -1,6 +1,7 @@
 """Each example, run as a user runs it, on a clip whose content is known."""
 
 import re
+import runpy
 import subprocess
 import sys
 import threading
@@ -12,7 +13,7 @@ import numpy as np
 import pytest
 
 from tests.rigs.rtsp import make_clip
-from tests.rigs.server import STREAMS, environment, serve
+from tests.rigs.server import STREAMS, environment, serve, without_click_model
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -31,7 +32,7 @@ def server(tmp_path_factory):
             left = 2 * (index - 60) - 16
             image[44:62, max(left, 0) : max(left + 16, 0)] = (20, 20, 240)
         cv2.imwrite(str(folder / "scene" / f"{index}.png"), image.astype(np.uint8))
-    with serve(folder, "scene=scene", token="example") as server:
+    with serve(folder, "scene=scene", token="example", plain=True, models=without_click_model(folder)) as server:
         server.change("scene", learning=False)  # No example needs it, and it is most of a step's cost.
         server.wait_running("scene")
         yield server
@@ -85,9 +86,14 @@ def test_follow_object(server):
     assert "patch" in server.status("scene")["labels"]
 
 
-def test_own_loop_resumes(tmp_path):
-    clip = make_clip(tmp_path / "clip.mp4", "96x72", seconds=0.2)
-    first, second = (lines("own_loop.py", clip, folder=tmp_path) for _ in range(2))
-    assert len(first) == len(second) == 6
+def test_own_loop_resumes(tmp_path, monkeypatch, capsys):
+    def printed():
+        runpy.run_path(str(EXAMPLES / "own_loop.py"))
+        return capsys.readouterr().out.splitlines()
+
+    monkeypatch.setattr(sys, "argv", ["own_loop.py", str(make_clip(tmp_path / "clip.mp4", "96x72", seconds=0.1))])
+    monkeypatch.chdir(tmp_path)
+    first, second = printed(), printed()
+    assert len(first) == len(second) == 3
     assert 0 < numbers(first[-1])[0] < numbers(second[-1])[0]
     assert numbers(first[0])[1] == 0 < numbers(first[-1])[1]

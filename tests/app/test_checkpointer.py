@@ -43,6 +43,21 @@ async def learn_and_save(checkpointer):
     await checkpointer.save(channel)
 
 
+@pytest.fixture(scope="module")
+def saved_once(tmp_path_factory):
+    with open_state_folder(path := tmp_path_factory.mktemp("saved")) as folder:
+        checkpointer = Checkpointer("a", folder.checkpoints("a"))
+        checkpointer.divergences.add()
+        asyncio.run(learn_and_save(checkpointer))
+    return path, checkpointer.divergences
+
+
+@pytest.fixture
+def saved(saved_once, tmp_path):
+    return shutil.copytree(saved_once[0], tmp_path, dirs_exist_ok=True)
+
+
+@pytest.mark.usefixtures("saved")
 @pytest.mark.parametrize(
     ("divergences", "lost", "steps", "labelled", "said"),
     [
@@ -56,7 +71,6 @@ async def learn_and_save(checkpointer):
 )
 def test_as_much_as_possible_is_kept_and_the_rest_set_aside(tmp_path, divergences, lost, steps, labelled, said):
     async def story(checkpointer):
-        await learn_and_save(checkpointer)
         for path in tmp_path.glob(f"streams/a/learned/{lost}"):
             path.write_bytes(b"")
         checkpointer.divergences.count, channel = divergences, Nearby()
@@ -89,12 +103,12 @@ def test_an_optimiser_of_another_release_costs_only_itself(tmp_path):
     assert (channel.agent_status.steps, channel.agent_status.taught.names) == (2, ["cup"])
 
 
+@pytest.mark.usefixtures("saved")
 def test_a_stream_starts_on_a_full_disk_with_a_damaged_checkpoint_and_keeps_its_files(tmp_path, monkeypatch):
     def full(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     async def story(checkpointer):
-        await learn_and_save(checkpointer)
         damaged = tmp_path / "streams/a/learned/checkpoint-a.safetensors"
         damaged.write_bytes(b"torn")
         channel = Nearby()
@@ -110,11 +124,8 @@ def test_a_stream_starts_on_a_full_disk_with_a_damaged_checkpoint_and_keeps_its_
     assert [path.read_bytes() for path in tmp_path.glob("set-aside/*/learned/checkpoint-a*")] == [b"torn"]
 
 
-def test_only_a_long_spell_of_good_learning_clears_the_count_of_divergences(tmp_path):
-    with open_state_folder(tmp_path) as folder:
-        checkpointer = Checkpointer("a", folder.checkpoints("a"))
-        checkpointer.divergences.add()
-        asyncio.run(learn_and_save(checkpointer))
+def test_only_a_long_spell_of_good_learning_clears_the_count_of_divergences(saved_once):
+    _, divergences = saved_once  # They have seen two saves.
     for seconds, count in ((600, 1), (3600, 0)):
-        checkpointer.divergences.learned_for(seconds)
-        assert checkpointer.divergences.count == count
+        divergences.learned_for(seconds)
+        assert divergences.count == count

@@ -1,9 +1,14 @@
 """The way down from a faster way to the plain one, and from a GPU to the CPU."""
 
+import pytest
+import torch
+
+from ownflow.agent import CaptureFailed
 from ownflow.app.sources import parse_source
 from ownflow.app.streams.recovery import Fallback
 from ownflow.app.worker.link import WorkerLost
 from ownflow.app.worker.messages import Cause, Plan
+from ownflow.app.worker.worker import describe_crash
 
 PLAN = Plan("a", parse_source("demo"))
 
@@ -23,3 +28,16 @@ def test_a_kill_a_divergence_or_a_rare_crash_slows_nothing():
     for cause, lived in ((Cause.OUTSIDE, 5), (Cause.DIVERGED, 5), (Cause.CRASH, 3600)):
         assert [fallback.after(WorkerLost("gone", cause), lived, PLAN, "cpu") for _ in range(3)] == [PLAN] * 3
     assert fallback.notice is None
+
+
+@pytest.mark.parametrize(
+    ("error", "cause", "said"),
+    [
+        (torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB"), Cause.CRASH, "smaller --size"),
+        (CaptureFailed("no capture"), Cause.FAST_PATH, "no capture"),
+        (FloatingPointError(), Cause.DIVERGED, "not finite"),
+    ],
+)
+def test_a_worker_s_last_error_decides_the_way_back(error, cause, said):
+    crash = describe_crash(error)
+    assert crash.cause is cause and said in crash.reason

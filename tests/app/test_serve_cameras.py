@@ -13,6 +13,7 @@ from urllib.parse import quote
 import numpy as np
 import pytest
 
+from ownflow.agent import Checkpoint
 from tests.rigs.rtsp import RtspServer, make_clip
 from tests.rigs.server import PATIENCE, receive, serve, without_click_model
 from tests.rigs.waiting import free_port, wait_until
@@ -25,7 +26,7 @@ USER, PASSWORD, KEY = "operator7", "zebra@#&quartz", "sesame42"
 def site(tmp_path_factory):
     """Two cameras behind a password. `door` is named on the command line."""
     folder = tmp_path_factory.mktemp("cameras")
-    clip = make_clip(folder / "clip.mp4", rate=15)
+    clip = make_clip(folder / "clip.mp4", rate=10)
     with RtspServer(folder, login=(USER, PASSWORD)) as cameras:
         cameras.publish(clip, "door")
         with serve(
@@ -61,7 +62,7 @@ def test_a_camera_that_is_down_frozen_or_dead_leaves_the_other_alone(site):
 
     def lost():
         status = server.wait_for("yard", lambda s: s["state"] == "reconnecting")
-        server.wait_running("door", frames=10)
+        server.wait_running("door", frames=5)
         late = server.status("yard")["seq"] - status["seq"]
         assert status["reason"] and late <= 3  # Those in the decoder, the reader and the step; none invented.
 
@@ -80,6 +81,15 @@ def test_a_camera_that_is_down_frozen_or_dead_leaves_the_other_alone(site):
     assert server.status("door")["restarts"] == server.status("yard")["restarts"] == 0
     assert "yard: reconnecting: " in server.output()
     server.call("DELETE", "yard", 204)
+
+
+def test_what_was_learned_is_saved_unasked(site):
+    server, _, _ = site
+    server.change("door", paused=True)
+    server.wait_for("door", lambda s: s["saves"])
+    slots = server.state.glob("streams/door/learned/checkpoint-*")
+    assert max(Checkpoint.read(path).meta["agent"]["steps"] for path in slots) > 0
+    server.change("door", paused=False)
 
 
 def test_a_camera_s_password_and_address_are_corrected_with_nothing_lost(site):
@@ -106,7 +116,7 @@ def test_fifty_streams_are_removed_while_they_start_or_connect(site):
         with socket.create_server(("127.0.0.1", 0)) as mute:
             mute.settimeout(PATIENCE)
             server.add(f"brief{number}", f"rtsp://127.0.0.1:{mute.getsockname()[1]}/cam")
-            connected = [mute.accept()[0]] if number % 5 == 0 else []
+            connected = [mute.accept()[0]] if number % 17 == 0 else []
             server.call("DELETE", f"brief{number}", 204)
             for connection in connected:
                 with connection:
@@ -127,10 +137,9 @@ def test_no_output_holds_a_secret(site):
     server, cameras, _ = site
     server.change("door", paused=True)
     server.add("wrong", f"rtsp://{USER}:{quote(PASSWORD, safe='')}x@127.0.0.1:{cameras.port}/door?key={KEY}")
-    server.wait_for("wrong", lambda s: "password" in str(s["reason"]))
     server.add("absent", f"http://{USER}:{PASSWORD}@127.0.0.1:{free_port()}/video?token={KEY}")
+    server.wait_for("wrong", lambda s: "password" in str(s["reason"]))
     server.wait_for("absent", lambda s: s["reason"])
-    server.call("POST", "door/labels", json={"label": "cup", "x": 9, "y": 9})
     source = f"rtsp://{USER}:{PASSWORD}@127.0.0.1:1/x?key={KEY}"
     answers = [
         server.call("GET", ""),

@@ -15,6 +15,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
+from huggingface_hub.constants import HF_HUB_CACHE
 
 from tests.rigs.server import python_path
 
@@ -39,6 +40,7 @@ class RayCluster:
         (self.folder / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
         self.env = {
             "HOME": str(self.folder),
+            "HF_HUB_CACHE": HF_HUB_CACHE,
             **python_path(ROOT),
             "RAY_TMPDIR": str(self.folder),
             "RAY_USAGE_STATS_ENABLED": "0",

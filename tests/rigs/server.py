@@ -18,6 +18,7 @@ from pathlib import Path
 import httpx
 import psutil
 import safetensors.numpy
+from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
 from ownflow.agent.pretrained import TRUNK, locate
@@ -199,6 +200,21 @@ class Server:
 
 
 serve = Server
+
+
+def streamless(folder, *arguments, **settings):
+    """A server with no stream of its own, not even the demo."""
+    (folder / "none.toml").write_text("[streams]\n")
+    return serve(folder, "--config", "none.toml", *arguments, **settings)
+
+
+def closing(client):
+    """Reads a WebSocket to its end, and returns the close code and the reason."""
+    try:
+        while True:
+            client.recv(PATIENCE)
+    except ConnectionClosed as closed:
+        return closed.rcvd.code, closed.rcvd.reason
 
 
 def refused(folder, *arguments, env=None, **settings):

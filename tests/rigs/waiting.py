@@ -6,10 +6,11 @@ import time
 
 def wait_until(condition, what, timeout=60):
     """The first true value of `condition()`."""
-    deadline = time.monotonic() + timeout
+    began = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < deadline, f"waited {timeout} s for {what}"
-        time.sleep(0.02)
+        waited = time.monotonic() - began
+        assert waited < timeout, f"waited {timeout} s for {what}"
+        time.sleep(min(0.02 + waited / 20, 0.1))  # Asking costs time on the same cores.
     return value
 
 

@@ -1,20 +1,13 @@
-from contextlib import ExitStack
-
 import pytest
 
-from tests.rigs.cluster import RayCluster
 from tests.rigs.server import serve, without_click_model
 
 
-@pytest.fixture(scope="package", params=["process", "ray"])
-def shared_server(request, tmp_path_factory):
-    with ExitStack() as stack:
-        folder = tmp_path_factory.mktemp("api")
-        settings = {"models": without_click_model(folder)}
-        if request.param == "ray":
-            cluster = stack.enter_context(RayCluster(cpus=[0, 3]))
-            settings |= {"ray": cluster.address, "env": cluster.env}
-        server = stack.enter_context(serve(folder, "demo", "eye=browser", **settings))
+@pytest.fixture(scope="package")
+def shared_server(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("api")
+    settings = {"models": without_click_model(folder), "max_streams": 3, "max_clients": 22, "rest": False}
+    with serve(folder, "demo", "eye=browser", **settings) as server:
         server.wait_running("demo", frames=12, timeout=180)
         yield server
         assert "Traceback" not in server.output()

@@ -75,7 +75,7 @@ def test_teach_forget_undo_and_redo_show_at_once_on_a_paused_frame(untaught):
     seq, names = untaught.call("POST", "demo/step").json()["seq"], ["../<b>=cup", "pen"]
     with untaught.socket("demo/ws?fields=labels") as viewer:
         assert not receive(viewer)["labels"].any()
-        one = teach(untaught, label=names[0], by="instance")["id"]
+        one = teach(untaught, label=names[0], by="instance", box=[28, 18, 52, 42])["id"]
         assert receive(viewer)["labels"][30, 40]
     other = teach(untaught, label="pen", x=None, y=None, box=[70, 20, 90, 40])["id"]
     taught, message = settled(untaught), shown()
@@ -92,7 +92,8 @@ def test_teach_forget_undo_and_redo_show_at_once_on_a_paused_frame(untaught):
     untaught.call("DELETE", "demo/labels", 404, params={"label": names[0]})
     undone = untaught.call("POST", "demo/labels/undo", params={"expect": left["undoable"]}).json()
     untaught.call("POST", "demo/labels/undo", 409, params={"expect": left["undoable"]})
-    assert undone["labels"] == taught["labels"] and shown()["labels"][30, 40] == cup
+    assert undone["labels"] == taught["labels"]
+    assert (shown()["labels"][30, 40] == cup) != (names[0] in untaught.status("demo")["lost"])
     assert untaught.call("POST", "demo/labels/redo").json()["labels"] == left["labels"]
     untaught.call("POST", "demo/labels/redo", 409)
 
@@ -175,6 +176,7 @@ def test_reset_and_upload_say_what_they_drop_can_be_reverted_and_leave_the_camer
     assert same_weights(old, download(untaught))
     untaught.call("POST", "demo/step")
     assert not untaught.snapshot("demo", "flow")["flow"][:18, :24].any()
+    assert "ignored" in teach(untaught, 422, x=5, y=5)["detail"]
     untaught.change("demo", ignore=[], **before["tuning"])
 
 

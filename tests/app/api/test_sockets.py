@@ -3,18 +3,10 @@ import json
 import cv2
 import numpy as np
 import pytest
-from websockets.exceptions import ConnectionClosed
 
-from tests.rigs.server import PATIENCE, receive
+from tests.rigs.server import PATIENCE, closing, receive
 
 STAMP = {"seq", "captured_at", "dt"}
-
-
-def closing(socket):
-    with pytest.raises(ConnectionClosed) as closed:
-        while True:
-            socket.recv(PATIENCE)
-    return closed.value.rcvd.code, closed.value.rcvd.reason
 
 
 def share(camera, red, size=(320, 240)):

@@ -14,8 +14,6 @@ def _suffer(fault):
     if fault == "nan":
         grad = torch.autograd.grad
         torch.autograd.grad = lambda loss, *more, **options: grad(loss * torch.nan, *more, **options)
-    elif fault == "oom":
-        raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB")
     elif fault == "error":
         raise RuntimeError("cannot read rtsp://admin:hunter2@127.0.0.1/cam?token=hunter2")
     elif fault == "hang":

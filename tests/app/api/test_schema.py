@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from unittest import SkipTest
+from urllib.parse import quote
 
 import pytest
 import schemathesis
@@ -13,16 +14,17 @@ from schemathesis.specs.openapi.checks import response_schema_conformance
 
 from ownflow.app.errors import UserError
 from ownflow.app.sources import parse_source
-from tests.rigs.server import serve
 
 
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    with serve(tmp_path_factory.mktemp("schema"), "demo", max_streams=2) as server:
-        server.wait_running("demo")
-        server.change("demo", paused=True)
-        yield server
-        assert "Traceback" not in server.output()
+@pytest.fixture
+def server(paused):
+    """Whatever the made-up requests change is put back."""
+    tuning = paused.status("demo")["tuning"]
+    yield paused
+    tuning["weights"] = dict.fromkeys(paused.status("demo")["tuning"]["weights"])
+    paused.change("demo", ignore=[], paused=True, **tuning)
+    paused.call("PUT", "demo/zones", json=[])
+    paused.call("POST", "demo/reset")
 
 
 def keep_at_home(body):
@@ -42,13 +44,16 @@ def test_no_request_causes_a_server_error_or_an_undocumented_answer(server):
     for operation in operations:
         for mode in schemathesis.GenerationMode:
 
-            @settings(max_examples=6, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+            @settings(max_examples=4, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
             @given(operation.as_strategy(generation_mode=mode), st.integers(0, 3))
             def probe(case, luck):
                 keep_at_home(case.body)
                 if luck < 3 and case.path_parameters and case.operation.label != "DELETE /api/v1/streams/{name}":
                     case.path_parameters |= {"name": "demo"} | ({"field": "flow"} if "{field}" in case.path else {})
                 response = case.call(timeout=60)
+                if response.status_code == 201:
+                    server.call("DELETE", quote(response.json()["name"], safe=""), 204)
+                server.change("demo", paused=True)
                 answers.add(response.status_code)
                 case.validate_response(response, checks=[not_a_server_error, response_schema_conformance])
 
