@@ -46,8 +46,8 @@ def _one_neighbour(now: Tensor, before: Tensor, _: Tensor, flow: Tensor, __: Ten
     return colour_conjugation(now, before, before, flow, -flow)
 
 
-def _printed_24(affordance: Tensor, parts: Tensor, _: Tensor, measure: Tensor) -> Tensor:
-    return weighted_mean(((1 - affordance) * parts).sum(1, keepdim=True), measure)
+def _printed_24(affordance: Tensor, kinds: Tensor, _: Tensor, measure: Tensor) -> Tensor:
+    return weighted_mean(((1 - affordance[:, 1:]) * kinds).sum(1, keepdim=True), measure)
 
 
 def _printed_17(pair: Meaning, velocity: Tensor, measure: Tensor) -> Tensor:

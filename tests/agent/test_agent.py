@@ -63,7 +63,7 @@ def test_fields_outlive_later_steps_and_the_callers_buffer():
 
 
 def test_fields_come_before_learning_and_frozen_steps_change_nothing():
-    learning, frozen = Agent("cpu"), Agent("cpu")
+    learning, frozen = Agent("cpu", plain=True), Agent("cpu", plain=True)
     for step in range(4):
         learning.step(slid(2 * step))
         frozen.step(slid(2 * step))
@@ -106,7 +106,7 @@ def test_there_are_no_losses_before_anything_is_learned():
 
 def test_a_still_scene_hardly_changes_the_predictor():
     def change(speed):
-        agent, rng = Agent("cpu"), np.random.default_rng(0)
+        agent, rng = Agent("cpu", plain=True), np.random.default_rng(0)
         before = weights(agent.network.predictor)
         for step in range(30):
             agent.step((slid(speed * step) + rng.normal(0, 2, (96, 128, 3))).clip(0, 255).astype(np.uint8))
@@ -129,7 +129,7 @@ def test_a_thing_that_first_moves_long_after_the_step_was_recorded_gets_a_part()
 
 
 def test_forecasts_use_past_frames_only_and_beat_copying_at_every_horizon():
-    onward, turning = Agent("cpu"), Agent("cpu")
+    onward, turning = Agent("cpu", plain=True), Agent("cpu", plain=True)
     for step in range(4):
         fields, same_past = onward.step(slid(3 * step)), turning.step(slid(3 * step))
     onward.step(slid(12))
@@ -143,7 +143,7 @@ def test_forecasts_use_past_frames_only_and_beat_copying_at_every_horizon():
 def test_a_dropped_frame_neither_misleads_the_forecast_nor_surprises():
     results = []
     for timed in (True, False):
-        agent = Agent("cpu")
+        agent = Agent("cpu", plain=True)
         for number in (0, 1, 2, 3, 4, 7):
             fields = agent.step(slid(2 * number), learn=False, time=number / 30 if timed else None)
         assert np.median(fields["flow"][..., 0]) == pytest.approx(6, abs=0.1)
@@ -160,7 +160,7 @@ def test_the_forecast_does_not_learn_from_a_frame_that_came_late():
 
 
 def test_a_repeated_frame_has_no_flow_and_keeps_the_forecast_until_the_scene_is_at_rest():
-    agent = Agent("cpu")
+    agent = Agent("cpu", plain=True)
     for step in range(4):
         moving = agent.step(slid(3 * step))
     repeats = [agent.step(slid(9)) for _ in range(6)]
@@ -185,7 +185,7 @@ def test_a_cut_gives_no_flow(cut):
 
 
 def test_surprise_fades_on_a_flickering_lamp_and_marks_something_new():
-    agent, rng = Agent("cpu"), np.random.default_rng(0)
+    agent, rng = Agent("cpu", plain=True), np.random.default_rng(0)
     for step in range(40):
         frame = slid(0).copy()
         frame[20:36, 20:36] = rng.integers(0, 255)
@@ -197,7 +197,7 @@ def test_surprise_fades_on_a_flickering_lamp_and_marks_something_new():
 
 
 def test_hostile_pictures_leave_everything_finite():
-    agent, rng = Agent("cpu", tuning=Tuning(learning_rate=0.01)), np.random.default_rng(0)
+    agent, rng = Agent("cpu", tuning=Tuning(learning_rate=0.01), plain=True), np.random.default_rng(0)
     black, stripes = np.zeros((64, 80, 3), np.uint8), np.tile(np.uint8([[0], [255]]), (64, 40, 3))
     for frame in [black] * 4 + [
         black + 255,
@@ -210,7 +210,7 @@ def test_hostile_pictures_leave_everything_finite():
 
 
 def test_a_gradient_that_is_not_finite_is_skipped_and_counted():
-    agent = Agent("cpu")
+    agent = Agent("cpu", plain=True)
     for step in range(4):
         agent.step(slid(step))
     before = weights(agent._learner._networks.student)
@@ -248,7 +248,6 @@ def test_from_random_weights_flow_and_forecast_improve_on_the_demo_and_no_field_
     scored = list(pairwise(shots[303:]))
     at_rest = np.linalg.norm(np.concatenate([shot.flow[shot.flow.any(axis=2)] for shot, _ in scored]), axis=1).mean()
     copying = np.mean([(shot.frame - after.frame.astype(float)) ** 2 for shot, after in scored])
-    print(old, young, at_rest, copying)
     assert old[0] < at_rest / 2
     assert old[1] < copying / 2
 

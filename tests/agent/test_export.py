@@ -8,13 +8,13 @@ from onnxruntime import InferenceSession
 from ownflow.agent import Agent
 from ownflow.agent.export import OUTPUTS, export_onnx
 from ownflow.agent.scenes import Cutouts
+from tests.rigs.agents import rough_agent
 
 SIZE = 124, 90
 
 
 def test_onnx_runtime_gives_the_fields_that_the_agent_does(tmp_path):
-    agent, shots = Agent("cpu", plain=True), list(islice(Cutouts(SIZE), 4))
-    agent._asker.usable = False  # A rough outline will do.
+    agent, shots = rough_agent(plain=True), list(islice(Cutouts(SIZE), 4))
     for shot in shots[:2]:
         agent.step(shot.frame)
     agent.teach("that one", 5, 5, by="instance")

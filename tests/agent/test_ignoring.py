@@ -6,13 +6,14 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ownflow.agent import Agent, region_slices
+from ownflow.agent import region_slices
 from ownflow.agent.inference.stages import to_picture
 from ownflow.agent.models.appearance import grid_for
 from ownflow.agent.ops import resize, shrink
 from ownflow.agent.replay.scrubbing import scrubbed
 from ownflow.agent.replay.views import make_view
 from ownflow.agent.runtime.downloads import to_bytes
+from tests.rigs.agents import rough_agent
 from tests.rigs.pictures import slid, weights
 
 CORNER = (0.75, 0.75, 1, 1)
@@ -28,7 +29,7 @@ def frame(step, secret):
 
 def test_what_an_ignored_region_shows_changes_nothing():
     def run(secret):
-        agent = Agent("cpu", plain=True)
+        agent = rough_agent(plain=True)
         agent.ignored = [CORNER]
         for step in range(6):
             fields = agent.step(frame(step, secret))
@@ -50,7 +51,7 @@ def test_a_new_region_is_scrubbed_from_remembered_and_clicked_frames_and_from_la
         records = agent.checkpoint().records
         return {key.partition("-")[0] for key, record in records.items() if record["pictures"][:, 2].max() > 140}
 
-    agent = Agent("cpu", plain=True)
+    agent = rough_agent(plain=True)
     for step in range(10):
         moment = agent.step(frame(step, (0, 0, 255))).moment
         if step == 5:

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 import threading
+from copy import deepcopy
 from itertools import islice
 from pathlib import Path
 
@@ -18,9 +19,11 @@ from ownflow.agent.inference.state import blank
 from ownflow.agent.models.network import Network, Networks
 from ownflow.agent.runtime import devices
 from ownflow.agent.runtime.engines import Engine
+from ownflow.agent.runtime.trees import in_float32, tensors_in
 from ownflow.agent.scenes import Cutouts
 from ownflow.agent.training.learner import Learner
 from ownflow.agent.training.schedule import LEVELS, REAL_EVERY
+from tests.rigs.agents import rough_agent
 
 META = torch.device("meta")
 CPU = Engine(torch.device("cpu"))
@@ -50,7 +53,7 @@ def frame_input(frame, interval=1.0):
 @pytest.fixture(scope="module")
 def warm():
     """An agent with memories and a label, its last frame, and a batch of each sort."""
-    agent = Agent("cpu", engine=CPU)
+    agent = rough_agent(engine=CPU)
     for shot in islice(Cutouts((96, 64)), 5):
         agent.step(shot.frame)
     agent.teach("thing", 40, 30)
@@ -72,13 +75,13 @@ def test_the_guard_catches_each_kind_of_breach(breach):
 
 def test_the_step_never_waits_for_the_device_and_makes_no_tensor_elsewhere(warm):
     agent, frame, batches = warm
-    network = Network().to(META)
+    network, trunk = Network().to(META), deepcopy(agent.trunk).to(META)
     learner = Learner(Networks.starting_from(network), agent._teacher, Engine(META), None)
     frame, batches = tree_map_only(torch.Tensor, lambda x: x.to(META), (frame, batches))
     state, late = blank(64, 96, META), frame_input(frame, interval=1.5)
     with OnlyOnDevice() as guard:
-        for transport in ("eq16", "eq15"):
-            state = infer_frame(Engine(META), network, transport, state, late)[0]
+        for fresh in (trunk, None):
+            state = infer_frame(Engine(META), network, fresh, state, late)[0]
     assert guard.operations > 2000
     with guard:
         for batch in batches:
@@ -87,21 +90,26 @@ def test_the_step_never_waits_for_the_device_and_makes_no_tensor_elsewhere(warm)
     assert guard.operations > 5000
 
 
-def test_a_percept_has_the_shapes_of_the_blank_one_so_one_graph_serves_every_frame(warm):
+def test_a_frames_state_has_the_shapes_of_the_blank_one_so_one_graph_serves_every_frame(warm):
     agent, frame, _ = warm
     first = blank(64, 96, agent.device)
-    second = infer_frame(CPU, agent.network, "eq16", first, frame_input(frame))[0]
-    assert [(x.shape, x.dtype) for x in tree_leaves(first)] == [(x.shape, x.dtype) for x in tree_leaves(second)]
+    second = infer_frame(CPU, agent.network, None, first, frame_input(frame))[0]
+    assert [(x.shape, x.dtype) for x in tensors_in(first)] == [(x.shape, x.dtype) for x in tensors_in(second)]
 
 
-def test_mixed_precision_keeps_results_in_float32_and_close(warm):
+class Widening(Engine):
+    def infer(self, function, *arguments):
+        return in_float32(super().infer(function, *arguments))
+
+
+def test_mixed_precision_keeps_results_close(warm):
     agent, frame, _ = warm
-    last = infer_frame(CPU, agent.network, "eq16", blank(64, 96, agent.device), frame_input(frame))[0]
-    exact = infer_frame(CPU, agent.network, "eq16", last, frame_input(frame.roll(2, 1)))
+    last = infer_frame(CPU, agent.network, agent.trunk, blank(64, 96, agent.device), frame_input(frame))[0]
+    exact = infer_frame(CPU, agent.network, agent.trunk, last, frame_input(frame.roll(2, 1)))
     with torch.autocast("cpu", torch.float16):
-        mixed = infer_frame(CPU, agent.network, "eq16", last, frame_input(frame.roll(2, 1)))
-    assert {x.dtype for x in tree_leaves(mixed)} == {torch.float32}
+        mixed = infer_frame(Widening(CPU.device), agent.network, agent.trunk, last, frame_input(frame.roll(2, 1)))
     assert (mixed[0].temporal.flow - exact[0].temporal.flow).abs().mean() < 0.02
+    assert (mixed[0].things.features - exact[0].things.features).abs().mean() < 0.005
 
 
 @pytest.fixture
@@ -161,7 +169,7 @@ def test_on_mps_every_use_of_the_device_holds_the_one_lock(monkeypatch):
                 unlocked.append(function)
             return function(*args, **(kwargs or {}))
 
-    agent, frame = Agent("cpu", plain=True), next(Cutouts((96, 64))).frame
+    agent, frame = rough_agent(plain=True), next(Cutouts((96, 64))).frame
     with Witness():
         agent.step(frame)
         for label in ("cup", "pen"):

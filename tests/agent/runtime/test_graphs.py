@@ -9,11 +9,12 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from ownflow.agent import CATALOGUE, Agent, CaptureFailed
+from ownflow.agent import CATALOGUE, CaptureFailed
 from ownflow.agent.runtime import graphs
 from ownflow.agent.runtime.engines import Engine
 from ownflow.agent.runtime.trees import tensors_in
 from ownflow.agent.scenes import Cutouts
+from tests.rigs.agents import rough_agent
 
 
 class FakeGraph(TorchDispatchMode):
@@ -67,7 +68,7 @@ def engine(monkeypatch):
 
 def test_replayed_graphs_give_the_plain_steps_fields_and_leave_earlier_ones_alone(engine):
     def run(engine):
-        agent, steps = Agent("cpu", engine=engine), []
+        agent, steps = rough_agent(engine=engine), []
         for step, shot in enumerate(islice(Cutouts((96, 64)), 12)):
             steps.append(agent.step(shot.frame, time=step + (step > 8)))
             if step == 7:

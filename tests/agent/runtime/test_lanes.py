@@ -11,12 +11,13 @@ from ownflow.agent.runtime import tapes
 from ownflow.agent.runtime.lanes import Lanes
 from ownflow.agent.scenes import Tabletop
 from ownflow.agent.training import objective
+from tests.rigs.agents import rough_agent
 from tests.rigs.pictures import assert_same_fields, slid, weights
 
 
 @pytest.mark.filterwarnings("error")
 def test_the_taped_step_gives_the_numbers_of_the_plain_one_as_weights_and_settings_change():
-    taped, plain = agents = Agent("cpu"), Agent("cpu", plain=True)
+    taped, plain = agents = rough_agent(), rough_agent(plain=True)
     for step, shot in enumerate(islice(Tabletop((96, 64)), 28)):
         for agent in agents:
             agent.tuning = Tuning(
