@@ -23,6 +23,9 @@ _SHADED = 18  # The most that a shadow's luma counts for.
 class Background:
     """Every picture here is in the background's coordinates, and in YCrCb under the background's light."""
 
+    known: np.ndarray  # Where it has been seen.
+    young: np.ndarray  # Where only briefly.
+
     def __init__(self, frame: np.ndarray) -> None:
         shape = frame.shape[:2]
         self._mean = cv2.cvtColor(frame, cv2.COLOR_RGB2YCrCb).astype(np.float32)
@@ -47,7 +50,7 @@ class Background:
                 )
                 ratio = np.where(usable[..., None], ratio, np.rint(sums[..., :3] / sums[..., 3:]).astype(np.uint8))
             ratio = cv2.medianBlur(cv2.medianBlur(ratio, 5), 5)
-            if np.count_nonzero(cv2.absdiff(ratio, (64, 64, 64)) > 1) > ratio.size // 50:
+            if np.count_nonzero(cv2.absdiff(ratio, np.full_like(ratio, 64)) > 1) > ratio.size // 50:
                 frame = cv2.multiply(frame, cv2.resize(ratio, frame.shape[1::-1]), scale=1 / 64)
         return frame
 
@@ -59,12 +62,12 @@ class Background:
         darker = cv2.subtract(cv2.extractChannel(usual, 0), cv2.extractChannel(picture, 0))
         edges = cv2.morphologyEx(darker, cv2.MORPH_GRADIENT, _SQUARE)
         shaded = (darker > 0) & (darker < self._deepest) & (edges < self._roughest) & (chroma < _HUE_KEPT)
-        luma = np.minimum(luma, ~shaded * np.uint8(255) | np.uint8(_SHADED))
+        luma = cv2.min(luma, ~shaded * np.uint8(255) | np.uint8(_SHADED))
         return cv2.addWeighted(np.maximum(luma, chroma), 1, np.minimum(luma, chroma), 0.4, 0)
 
     def forget(self, where: np.ndarray) -> None:
         self._count *= ~where
-        self.known = self.known & ~where
+        self.known, self.young = self.known & ~where, self.young | where
 
     def learn(self, picture: np.ndarray, speed: np.ndarray, odd: np.ndarray, clear: np.ndarray, seconds: float) -> None:
         """Only where the view is `clear` of things."""

@@ -8,10 +8,12 @@ import numpy as np
 from .background import ODD, UNIT, WARM, Background
 from .boxes import Box, grown, pieces
 from .changes import Changes, edge_strength
+from .parallax import own_flow
 from .registration import Registration, sparse
 
 LEAST = 12  # Pixels in the smallest thing.
 _FRAMES, _LESSON = 6, 0.8  # The most frames, and seconds, between those that a settled background learns from.
+_HALO = np.ones((9, 9), np.uint8)  # As far as the flow of a thing spreads beyond it.
 
 
 class Evidence(NamedTuple):
@@ -34,59 +36,85 @@ class Scene:
     """The background as one camera sees it. `look` and `learn` take turns."""
 
     def __init__(self, frame: np.ndarray) -> None:
-        self.background, self.registration = Background(frame), Registration(*frame.shape[:2])
-        self.changes = Changes(self.background.picture)
+        self.registration = Registration(*frame.shape[:2])
         self._everywhere = np.ones(frame.shape[:2], bool)
-        self._waited, self._frames = 0.0, 0
         self._grey = cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY)
+        self._settle(frame)
+
+    def _settle(self, frame: np.ndarray) -> None:
+        self.background = Background(frame)
+        self.changes = Changes(self.background.picture)
+        self.registration.anchor()
+        self._waited, self._frames = 0.0, 0
 
     def look(
         self, frame: np.ndarray, flow: np.ndarray, owners: np.ndarray, taken: np.ndarray, seconds: float
     ) -> Evidence:
         """`owners` numbers the layers of the last frame, and `taken` is where its things were."""
-        background, registration = self.background, self.registration
-        own = registration.follow(flow, ~taken[sparse] / (1 + np.square(background.speed[sparse] * 20)))
-        self._in_view = registration.to_background(self._everywhere)
+        registration, travelled = self.registration, self.registration.travels
+        own = registration.follow(flow, ~taken[sparse] / (1 + np.square(self.background.speed[sparse] * 20)), seconds)
         source = registration.grid - flow
         heirs = cv2.remap(owners, source, None, cv2.INTER_NEAREST)
-        clear = self._in_view & ~registration.to_background(taken | (heirs > 0))
+        busy = taken | (heirs > 0)
+        if travelled != registration.travels:
+            self._settle(frame)
+            self.background.forget(grown(busy, 2) | registration.travels)
         colours = cv2.cvtColor(frame, cv2.COLOR_RGB2YCrCb)
         last, self._grey = self._grey, cv2.extractChannel(colours, 0)
+        if registration.travels:
+            registration.anchor()
+            own = own_flow(own, busy)
+        self._flows = flow, own
+        unmoved = _fetched(last, source + own) if registration.travels else registration.carry(last)
+        stays, moves = (cv2.absdiff(self._grey, other) for other in (unmoved, _fetched(last, source)))
+        own = own.view(np.complex64)[..., 0]
+        self._speed = np.abs(own)
+        least: float | np.ndarray = 0.08 + (0.03 * registration.speed + 0.1 if registration.speed else 0)
+        if registration.travels:
+            least = np.maximum(0.35 * cv2.dilate(self._speed, _HALO), least + 0.2)
+        spills = cv2.subtract(cv2.GaussianBlur(moves, (3, 3), 0), cv2.GaussianBlur(stays, (3, 3), 0)) > 1
+        moving = (self._speed > least) & ~spills
+        if registration.travels:  # The flow of a bare road is a guess.
+            moving &= cv2.subtract(cv2.blur(stays, _HALO.shape), cv2.blur(moves, _HALO.shape)) > 0
+        usual = registration.to_frame(self.background.usual)
+        fast = moving & (self._speed > 3 * usual + least)
+        state = fast.view(np.uint8) * np.uint8(64)
+        known = self.background.known
+        if not registration.travels:
+            oddness = self._compare_colours(frame, colours, busy)
+            if (risen := self._risen(fast & registration.to_frame(known) & ~taken, own)).any():
+                self.background.forget(registration.to_background(grown(risen, 2)))
+            known = registration.to_frame(self.background.known)
+            state += (oddness + np.uint8(1)) * known
+        errors, young = cv2.merge([stays, moves]), registration.to_frame(self.background.young)
+        odds = cv2.LUT(state, _ODDS)
+        return Evidence(colours, own, moving, known, odds, (odds > -0.3) | ~known, heirs, errors, usual, young, seconds)
+
+    def _compare_colours(self, frame: np.ndarray, colours: np.ndarray, busy: np.ndarray) -> np.ndarray:
+        """The oddness of each of the frame's pixels."""
+        background, registration = self.background, self.registration
+        self._in_view = registration.to_background(self._everywhere)
+        clear = self._in_view & ~registration.to_background(busy)
         if registration.speed:
             registration.refine(self._grey, background.luma, clear & background.known)
         relit = background.relit(registration.to_background(frame), clear)
         self.picture = colours if relit is frame else cv2.cvtColor(relit, cv2.COLOR_RGB2YCrCb)
-        self._oddness = cv2.GaussianBlur(
-            cv2.threshold(background.oddness(self.picture, background.picture), 2 * ODD - 2, 0, cv2.THRESH_TRUNC)[1],
-            (3, 3),
-            0,
-        )
+        oddness = background.oddness(self.picture, background.picture)
+        self._oddness = cv2.GaussianBlur(cv2.threshold(oddness, 2 * ODD - 2, 0, cv2.THRESH_TRUNC)[1], (3, 3), 0)
+        return registration.to_frame(self._oddness)
 
-        own = own.view(np.complex64)[..., 0]
-        self._speed = np.abs(own)
-        usual = registration.to_frame(background.usual)
-        least = 0.08 + (0.03 * registration.speed + 0.1 if registration.speed else 0)
-        moving = self._speed > least
-        carried = cv2.remap(last, source, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-        stays, moves = (cv2.absdiff(self._grey, other) for other in (registration.carry(last), carried))
-        moving &= (
-            cv2.subtract(cv2.GaussianBlur(moves, (3, 3), 0), cv2.GaussianBlur(stays, (3, 3), 0)) <= 1
-        )  # Flow spills over an edge.
-        known = registration.to_frame(background.known)
-        fast = moving & (self._speed > 3 * usual + least)
-        risen = self._risen(fast & known & ~taken, own)
-        if risen.any():
-            background.forget(registration.to_background(grown(risen, 2)))
-            known = registration.to_frame(background.known)
-        state = registration.to_frame(self._oddness) + np.uint8(1)
-        state *= known
-        state += fast.view(np.uint8) * np.uint8(64)
-        errors, young = cv2.merge([stays, moves]), registration.to_frame(background.young)
-        odds = cv2.LUT(state, _ODDS)
-        return Evidence(colours, own, moving, known, odds, (odds > -0.3) | ~known, heirs, errors, usual, young, seconds)
+    def flow_at(self, point: complex) -> complex:
+        """What the camera's motion adds to the flow there."""
+        if not self.registration.speed:
+            return 0j
+        flow, own = self._flows
+        at = min(max(int(point.imag), 0), flow.shape[0] - 1), min(max(int(point.real), 0), flow.shape[1] - 1)
+        return complex(*(flow[at] - own[at]))
 
     def learn(self, taken: np.ndarray, seconds: float) -> None:
         background, registration = self.background, self.registration
+        if registration.travels:
+            return
         self._waited, self._frames = self._waited + seconds, self._frames + 1
         clear = self._in_view & ~registration.to_background(taken)
         unseen = np.count_nonzero(clear & ~background.known) > clear.size // 300
@@ -101,15 +129,13 @@ class Scene:
 
     def is_ghost(self, box: Box, mask: np.ndarray) -> bool:
         """Whether an outline is that of something in the background's picture, which is no longer there."""
-        pictures = (self.picture, self.background.picture)
-        now, usual = (edge_strength(self.registration.to_frame(picture)[box.window], mask) for picture in pictures)
-        return (
-            now < 1.1 * usual
-            and cv2.mean(
-                self.registration.to_frame(self.background.known)[box.window].view(np.uint8), mask.view(np.uint8)
-            )[0]
-            > 0.7
+        to_frame = self.registration.to_frame
+        if to_frame(self.background.known)[box.window][mask].mean() <= 0.7:
+            return False
+        now, usual = (
+            edge_strength(to_frame(each)[box.window], mask) for each in (self.picture, self.background.picture)
         )
+        return now < 1.1 * usual
 
     def compare(self, busy: np.ndarray, ids: np.ndarray) -> None:
         """Looks for lasting changes, outside what is `busy`."""
@@ -127,12 +153,16 @@ class Scene:
                 usual = registration.to_frame(self.background.luma)
             window, where = box.window, piece.view(np.uint8)
             source = registration.grid[window] - flow[window][..., None].view(np.float32)
-            moved = cv2.remap(usual, source, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+            moved = _fetched(usual, source)
             stays, moves = (cv2.mean(cv2.absdiff(now[window], other), where)[0] for other in (usual[window], moved))
             if moves + 0.3 < 0.7 * stays and box.width < moving.shape[1]:
                 speeds = np.abs(flow[window])
                 risen[window] |= piece & (speeds > 0.3 * np.median(speeds[piece]))
         return risen
+
+
+def _fetched(picture: np.ndarray, source: np.ndarray) -> np.ndarray:
+    return cv2.remap(picture, source, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
 
 def _odds() -> np.ndarray:

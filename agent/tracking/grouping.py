@@ -53,7 +53,7 @@ def shed(layer: Layer, evidence: Evidence) -> None:
     )
     before = np.count_nonzero(layer.mask)
     for box, piece in parts[1:]:
-        if not _stacked(parts[0][0], np.count_nonzero(parts[0][1]), box, np.count_nonzero(piece)):
+        if not _stacked(parts[0][0], int(parts[0][1].sum()), box, int(piece.sum())):
             layer.mask[box.window] &= ~piece
     if np.count_nonzero(layer.mask) < 0.85 * before:
         layer.restart(evidence)
@@ -98,7 +98,7 @@ def _beyond_a_neck(layer: Layer) -> np.ndarray | None:
         for _, box, piece in cores[:2]
     )
     part = second < first
-    a, b, area = bounds(layer.mask & part), bounds(layer.mask & ~part), np.count_nonzero(layer.mask & part)
+    a, b, area = bounds(layer.mask & part), bounds(layer.mask & ~part), int((layer.mask & part).sum())
     if not 0.12 < area / layer.area < 0.88 or _stacked(a, area, b, layer.area - area):
         return None
     return part
@@ -170,7 +170,7 @@ def redundant(layer: Layer) -> bool:
     if not elders or not layer.area or layer.held:
         return False
     covered = np.any([reframed(other.drawn()[..., 3] > 0.4, other.box, layer.box) for other in elders], 0)
-    return np.count_nonzero(covered & layer.mask) > 0.6 * layer.area
+    return int(np.count_nonzero(covered & layer.mask)) > 0.6 * layer.area
 
 
 def _rank(layer: Layer) -> tuple[bool, bool, float]:

@@ -301,4 +301,4 @@ def _free(outline: Box, others: np.ndarray, within: Box) -> list[bool]:
         Box(x0, y1 - dy, x1, y1 + 2),
     )
     parts = (others[(strip & within).within(within)] for strip in strips)
-    return [np.count_nonzero(part) < 0.15 * part.size for part in parts]
+    return [int(np.count_nonzero(part)) < 0.15 * part.size for part in parts]

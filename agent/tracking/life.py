@@ -10,7 +10,8 @@ _HIDDEN = 5.0  # Seconds for which a thing may be hidden and keep its id.
 _LEAVING = 0.3  # The same, at the frame's border.
 _REST = 60.0  # Seconds after which a thing at rest is background.
 _TRIAL = 60  # Frames that a layer has to prove itself.
-_WAY = 1.5  # Pixels that it must travel.
+_WAY = 1.5  # Pixels that it must travel,
+_SWING = 0.15  # and twice as many within this many seconds, which may be one swing of a leaf.
 
 
 def proven(layer: Layer, evidence: Evidence) -> bool:
@@ -18,8 +19,9 @@ def proven(layer: Layer, evidence: Evidence) -> bool:
     if layer.proven:
         return True
     distance, window = abs(layer.travel), layer.box.window
+    way = _WAY if layer.age > _SWING else 2 * _WAY
     plain = layer.area > 150 and layer.score > 0.88 and not layer.rivals
-    if layer.frames < (1 if plain else 2) or distance < max(_WAY, 0.7 * layer.path) or not layer.area:
+    if layer.frames < (1 if plain else 2) or distance < max(way, 0.7 * layer.path) or not layer.area:
         return False
     if np.count_nonzero(evidence.young[window] & layer.mask) < 0.5 * layer.area:
         restless = float(evidence.usual[window].mean())

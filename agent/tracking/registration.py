@@ -1,5 +1,7 @@
 """The camera's own motion, and where the frame lies on the picture of the background."""
 
+import math
+
 import cv2
 import numpy as np
 
@@ -7,6 +9,9 @@ _STRIDE = 8
 _STILL = 0.04  # Pixels a frame. Slower drift is left for the background to absorb.
 _CLOSE = 0.2  # Pixels a frame, within which a flow agrees with the camera's.
 _REACH = 24.0  # Pixels by which the frame may stray from the background's picture before that is moved.
+_FAR = 32.0  # Pixels that a camera covers in about a second when it travels, and not when it shakes.
+_NEAR = 10.0  # The same, when one motion does not fit the scenery.
+_EARLY = 10  # Frames in which the way covered says little.
 _EYE = np.eye(3)
 
 
@@ -19,7 +24,9 @@ class Registration:
         self._points = _basis(self.grid[sparse])
         self._corners = np.array([[0, 0, 1], [width, 0, 1], [0, height, 1], [width, height, 1]], float).T
         self.pose, self.step, self.speed = _EYE, np.zeros((2, 3)), 0.0
-        self._calm = 0
+        self.travels = False  # Whether the camera goes somewhere, so that no picture of the background lasts.
+        self._way = np.zeros((2, 3))  # The sum of the last second's steps.
+        self._calm = self._frames = 0
 
     @property
     def aligned(self) -> bool:
@@ -33,7 +40,7 @@ class Registration:
     def anchor(self) -> None:
         self.pose = _EYE
 
-    def follow(self, flow: np.ndarray, trust: np.ndarray) -> np.ndarray:
+    def follow(self, flow: np.ndarray, trust: np.ndarray, seconds: float) -> np.ndarray:
         """The flow less the camera's. `trust` weighs the points `sparse`."""
         values, trust = flow[sparse].reshape(-1, 2), trust.ravel() + np.float32(1e-3)
         speeds = np.abs(values[:, 0]) + np.abs(values[:, 1])
@@ -45,13 +52,21 @@ class Registration:
             if (speed := self._reach(step)) > 2 * _STILL and (better or speed < _CLOSE):
                 self.step, self.speed = step, speed
         self._calm = 0 if self.speed else self._calm + 1
+        self._judge_travel(values, trust, seconds)
         if not self.speed:
             return flow
         self.pose = self.pose @ (_EYE - np.vstack([self.step, np.zeros(3)]))
         return flow - cv2.transform(self.grid, self.step)
 
-    def camera_at(self, point: complex) -> complex:
-        return complex(*(self.step @ (point.real, point.imag, 1))) if self.speed else 0j
+    def _judge_travel(self, values: np.ndarray, trust: np.ndarray, seconds: float) -> None:
+        self._frames += 1
+        self._way = (self._way * math.exp(-seconds) + self.step) * (self._calm < 4)
+        way, near = self._reach(self._way), _NEAR * min(self._frames / _EARLY, 1) ** 2
+        if self.travels or way <= near:
+            self.travels &= way > 0.7 * near
+            return
+        strays = np.abs(values.T - self.step @ self._points).sum(0) > 1.5 * _CLOSE
+        self.travels = bool(way > _FAR or trust @ strays > 0.3 * trust.sum())
 
     def carry(self, last: np.ndarray) -> np.ndarray:
         """The last frame as the camera would now see it."""

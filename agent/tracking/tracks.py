@@ -61,6 +61,9 @@ class Tracking:
 
 
 class Tracker:
+    _owners: np.ndarray  # The number of the layer at each pixel, from 1.
+    _taken: np.ndarray  # Where the background is out of sight.
+
     def __init__(self) -> None:
         self.next_id = 1
         self._scene: Scene | None = None
@@ -108,7 +111,7 @@ class Tracker:
         self._review(evidence, scene)
         self._owners = self._paint()
         self._taken = grown(self._picture([not life.doubtful(layer, evidence) for layer in self._layers]).view(bool), 1)
-        if scene.changes.due(seconds):
+        if not scene.registration.travels and scene.changes.due(seconds):
             ids = np.array([0, *(layer.id for layer in self._layers)], np.int32)
             scene.compare(self._picture([layer.rest < 1 for layer in self._layers]).view(bool), ids[self._owners])
         scene.learn(self._taken, seconds)
@@ -118,8 +121,8 @@ class Tracker:
         self._shape, self._ignored, self._layers = frame.shape[:2], list(ignored), []
         self._factor = math.ceil(math.sqrt(math.prod(self._shape) / _PIXELS))
         small = _shrunk(frame, self._factor)
-        self._owners = np.zeros(small.shape[:2], np.uint8)  # The number of the layer at each pixel, from 1.
-        self._taken = self._owners > 0  # Where the background is out of sight.
+        self._owners = np.zeros(small.shape[:2], np.uint8)
+        self._taken = self._owners > 0
         return Scene(small)
 
     def _picture(self, values: Sequence[int], numbers: np.ndarray | None = None) -> np.ndarray:
@@ -133,7 +136,7 @@ class Tracker:
         frame, before, likely = whole(evidence.odds), self._layers, evidence.carried * (evidence.odds > -1.6)
         self._layers = []
         for number, layer in enumerate(before, 1):
-            camera = scene.registration.camera_at(layer.box.centre)
+            camera = scene.flow_at(layer.box.centre)
             window = (layer.box.grown(8 + int(2 * abs(layer.step) + abs(camera))) & frame).window
             layer.follow(evidence.flow[window][likely[window] == number], evidence.seconds)
             if layer.advance(layer.step + camera, frame):
@@ -257,4 +260,4 @@ def _shrunk(picture: np.ndarray, factor: int) -> np.ndarray:
 
 def _lies_on(layer: Layer, mask: np.ndarray) -> bool:
     box = layer.extent & whole(mask)
-    return not layer.held and box.area > 0 and np.count_nonzero(mask[box.window]) > 0.6 * layer.mass
+    return not layer.held and box.area > 0 and int(np.count_nonzero(mask[box.window])) > 0.6 * layer.mass
