@@ -13,6 +13,7 @@ import json
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -74,7 +75,7 @@ def carried(task: Task) -> Iterator[np.ndarray]:
     dis, share = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM), task.first_mask().astype(np.float32)
     greys = [cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in task.frames[task.start :]]
     pixels = np.indices(share.shape, np.float32)[::-1].transpose(1, 2, 0)
-    for before, now in zip(greys, greys[1:], strict=False):
+    for before, now in pairwise(greys):
         share = cv2.remap(share, pixels + dis.calc(now, before, None), None, cv2.INTER_LINEAR)
         yield share > 0.5
 

@@ -20,12 +20,13 @@ from .prompting import overlap
 from .windows import window_around
 
 _MOST = 32  # Things at a time, besides those taught as instances.
-_PATIENCE = 60.0  # Seconds for which one of those is looked for.
-_MEND_EVERY, _RESCUE_EVERY = 15, 6  # Frames at least between questions to the click model, for all things together.
+_PATIENCE = 10.0  # Seconds for which one of those is looked for.
+_MEND_EVERY, _RESCUE_EVERY = 24, 6  # Frames at least between questions to the click model, for all things together.
 _RESCUES = 8  # Questions about one doubtful or lost thing in a row.
 _DRIFT = 0.8  # A follower's, from which it is mended.
 _STRANGE, _FOUND, _LEAD = 0.55, 0.75, 0.04  # Likeness: to give a thing up, to take it again, and over the next best.
-_GONE, _SHRUNK = 0.12, 0.6  # Of its recent area: where a thing is lost, and in doubt.
+_AFAR = 0.1  # What a candidate away from the thing's last place needs in likeness beyond that.
+_GONE, _SHRUNK, _SWOLLEN = 0.12, 0.6, 1.5  # Of its recent area: where a thing is lost, and where in doubt.
 _CANDIDATES = 4
 
 
@@ -42,10 +43,15 @@ class Thing:
 
     @property
     def sure(self) -> bool:
-        return self.lost is None and self.follower.likeness > _FOUND and self.follower.left > _SHRUNK
+        return self.lost is None and self.follower.likeness > _FOUND and _SHRUNK < self.follower.left < _SWOLLEN
+
+    @property
+    def at_edge(self) -> bool:
+        box = bounds(self.place).grown(1)
+        return box & whole(self.place) != box
 
     def give_up(self) -> None:
-        """The user has said that what it showed is something else."""
+        """It has left the picture, or the user has said that what it showed is something else."""
         self.lost, self.rescues, self.place = 0.0, _RESCUES, np.zeros_like(self.place)
 
 
@@ -53,6 +59,7 @@ class Following:
     def __init__(self, eyes: Eyes, asker: Asker, trail: Trail, *, live: bool) -> None:
         self._eyes, self._asker, self._trail, self._live = eyes, asker, trail, live
         self.things: dict[int, Thing] = {}  # By id.
+        self._withdrawn: dict[int, Thing] = {}  # Since the newest frame, on which an undo brings them back as they were.
         self._mend: tuple[Thing, Moment, Future[np.ndarray | None]] | None = None
         self._since_mend = 0
 
@@ -76,15 +83,20 @@ class Following:
     def keep_to(self, clicks: Sequence[Click]) -> None:
         """Drops the things whose clicks are gone. One that an earlier click named goes back to that name."""
         latest = {click.thing: click for click in clicks}
-        self.things = {id: thing for id, thing in self.things.items() if id in latest}
+        things = self._withdrawn | self.things
+        self.things = {id: thing for id, thing in things.items() if id in latest}
+        self._withdrawn = {id: thing for id, thing in things.items() if id not in latest}
         for id, thing in self.things.items():
             thing.click = latest[id]
         for id, click in latest.items():
-            if click.by == "instance" and id and id not in self.things and click.sample["movers"][0].max() > 127:
+            if click.by == "instance" and id and id not in self.things and click.sample["movers"][0].any():
                 (width, height), picture = click.size, cv2.merge(list(click.sample["pictures"][0]))
                 within = np.s_[: click.sample["size"][0] or None, : click.sample["size"][1] or None]
                 frame, share = (cv2.resize(x, (width, height))[within] for x in (picture, click.sample["movers"][0]))
-                self.start(click, frame, share > min(127, share.max() - 1), None, None)
+                self.start(click, frame, share > share.max() // 2, None, None)
+
+    def clear(self) -> None:
+        self.things, self._withdrawn, self._mend = {}, {}, None
 
     def cut(self) -> None:
         self._mend = None
@@ -93,7 +105,7 @@ class Following:
 
     def advance(self, frame: Frame) -> None:
         """Carries every thing that does not rest, and corrects the one that has waited longest."""
-        picture, moving = frame.moment.frame, []
+        picture, moving, self._withdrawn = frame.moment.frame, [], {}
         for thing in self.seen():
             if not thing.follower.rests(picture):
                 thing.follower.carry(picture, frame.flow)
@@ -109,6 +121,8 @@ class Following:
         for thing in self.seen():
             if thing.follower.left < _GONE or thing.follower.likeness < _STRANGE:
                 thing.lost = 0.0
+                if thing.at_edge and thing.follower.left < _GONE:
+                    thing.give_up()
             elif thing.sure:
                 thing.place, thing.rescues = thing.follower.mask, 0
         for id, thing in list(self.things.items()):
@@ -175,12 +189,15 @@ class Following:
             free = np.count_nonzero(mask & ~taken) > 0.6 * np.count_nonzero(mask)
             return thing.follower.likeness_of(moment.frame, mask) if free and bounds(mask).area > 8 else 0
 
-        candidates = [place, *regions(thing.click)[:_CANDIDATES]]
+        # A thing that was named for its kind is not worth the risk of giving its id to another of them.
+        alike = [mask for mask in regions(thing.click) if thing.click.by == "instance" or (mask & place).any()]
+        candidates = [place, *alike[:_CANDIDATES]]
         scores = np.array([score(mask) for mask in candidates])
         scores[0] += 2 * _LEAD * (scores[0] > _FOUND + 0.15)
+        afar = np.array([not (mask & place).any() for mask in candidates])
         best = candidates[int(scores.argmax())]
         others = [s for s, mask in zip(scores, candidates, strict=True) if not (mask & best).any()]
-        if scores.max() < max(_FOUND, max(others, default=0) + _LEAD):
+        if scores.max() < max(_FOUND + _AFAR * afar[scores.argmax()], max(others, default=0) + _LEAD):
             return False
         thing.follower.resume(moment.frame, best)
         thing.follower.drift, thing.lost = 0.0 if best is place and scores[0] > 1 else 2 * _DRIFT, None

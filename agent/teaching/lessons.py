@@ -149,7 +149,7 @@ class Lessons:
     def scrub(self, regions: Iterable[Region]) -> None:
         """Followers hold pictures too, so they start again from the scrubbed samples."""
         self._teacher.scrub(list(regions))
-        self._following.things = {}
+        self._following.clear()
         self.changed()
 
     def advance(self, frame: Frame) -> dict[int, np.ndarray]:
