@@ -5,11 +5,13 @@ handled  Play a video of handled/tasks.json, cut, and show its frame three times
          that need a past are given each pixel's mean over the video. Then one of the things is named by role with a
          click, and by look: F1 on the others
 apart    The share of frames with a value over .3 anywhere, where nothing touches
-roles    The mean of each role in a few model-labelled boxes, on still frames shown after the whole clip
+roles    The mean of each role in a few model-labelled boxes, on still frames shown after the clip
+cost     The CPU time of finding contacts, as a share of Farnebäck's on the same frames, at three sizes
 """
 
 import json
-from collections.abc import Iterable, Mapping
+import time
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,6 +20,9 @@ import cv2
 import numpy as np
 
 from ownflow.agent.catalogue import ROLES, STRIDE
+from ownflow.agent.tracking.contacts import Contacts
+from ownflow.agent.tracking.tracks import Tracker
+from ownflow.app.baselines import grey, yardstick
 
 from .conditions import CONDITIONS, Take, takes
 from .controls import FootageTraces, average_precision
@@ -30,6 +35,8 @@ if TYPE_CHECKING:
 
 _CLIP_SIZE = (368, 208)
 _LIT = 0.3
+_LONGEST = {"people": 600}  # Frames to play of a clip.
+_TIMED = slice(180, 260)  # Frames of `bottles`, in which a hand comes, lifts a bottle and goes.
 _APART = {"walkers/campus-road": None, "movers/highway": 900}  # With the frames to play.
 _BOXES = {  # A frame, and a box within the thing at the clips' size.
     "bottles": {"hand": (697, (150, 28, 172, 48)), "bottle": (1188, (176, 110, 196, 160))},
@@ -115,17 +122,39 @@ def roles(make: Maker, data: Path) -> None:
     table = Table("Roles")
     for clip, things in _BOXES.items():
         video, agent = data / f"clips/{clip}.mp4", make()
-        play(agent, takes(video), _CLIP_SIZE)
+        play(agent, takes(video, _LONGEST.get(clip)), _CLIP_SIZE)
         for thing, (number, (x0, y0, x1, y1)) in things.items():
             frame = _still(video, number, _CLIP_SIZE)
             found = on_pixels(show(agent, frame)["roles"], STRIDE, frame.shape)[y0:y1, x0:x1].mean((0, 1))
             table.add(clip, dict(zip(ROLES, found, strict=True)), thing)
 
 
+def cost(make: Maker, data: Path) -> None:
+    """The flow is found once, at the clips' size, and enlarged."""
+    table, agent = Table("The cost of contacts"), make()
+    frames = list(read_video(data / "clips/bottles.mp4", _CLIP_SIZE, _TIMED.stop))[_TIMED]
+    flows = [agent.step(frame, learn=False)["flow"] for frame in frames]
+    cv2.setNumThreads(1)
+    for scale in (1, 2, 4):
+        enlarged, spent = partial(cv2.resize, dsize=None, fx=scale, fy=scale), 0.0
+        contacts = Contacts(tracker := Tracker())
+        for frame, flow in zip(map(enlarged, frames), (enlarged(flow * scale) for flow in flows), strict=True):
+            held, before = _timed(contacts.carry, frame, flow, {})
+            spent += before + _timed(contacts.update, tracker.update(frame, flow, 1 / 30, held), 1 / 30)[1]
+        pair = [grey(enlarged(frame)) for frame in frames[-2:]]
+        each, unit = spent / len(frames), min(_timed(yardstick, *pair)[1] for _ in range(3))
+        table.add(f"{frame.shape[1]}×{frame.shape[0]}", {"ms": 1000 * each, "of Farnebäck": each / unit})
+
+
+def _timed[T](function: Callable[..., T], *arguments: object) -> tuple[T, float]:
+    start = time.thread_time()
+    return function(*arguments), time.thread_time() - start
+
+
 def main(arguments: list[str] | None = None) -> None:
     parser = Options(__doc__)
     parser.data()
-    parser.subset("--rows", ["handled", "apart", "roles"])
+    parser.subset("--rows", ["handled", "apart", "roles", "cost"])
     parser.subset("--conditions", CONDITIONS, ["plain"])
     parser.add_argument("--without-models", action="store_true", help="as if no pretrained model could be found")
     options = parser.parse_args(arguments)
@@ -138,6 +167,8 @@ def main(arguments: list[str] | None = None) -> None:
         apart(make, options.data, options.conditions)
     if "roles" in options.rows:
         roles(make, options.data)
+    if "cost" in options.rows:
+        cost(make, options.data)
 
 
 if __name__ == "__main__":
