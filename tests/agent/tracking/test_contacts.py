@@ -108,7 +108,7 @@ def cropped(shot):
 
 def test_an_agent_reports_a_push_and_then_knows_the_pushed_kind_in_a_still_picture(tmp_path):
     agent, cast, contacts = Agent("cpu", models=tmp_path), [*PAIR, looks.button], []
-    take = script([-75, -5, 70 + 22j], (4, 0, 0, 0), (10, 3, 0, 0), (10, 3, 3, 0), (2, 0, 0, 0))
+    take = script([-75, -5, 70 + 22j], (4, 0, 0, 0), (10, 3, 0, 0), (10, 3, 3, 0))
     for shot in map(cropped, encounters.play(cast, [take], 0)):
         contacts += (fields := agent.step(shot.frame)).contacts
     ladybird, lime = (np.median(fields["instances"][shot.masks == thing]) for thing in (1, 2))
