@@ -13,6 +13,7 @@ from .traffic import Traffic
 
 _GAP = 3.0  # Seconds. A cut that skips more ends what was going on.
 _RECOVERY = 1.0  # Seconds that the agent gets to find its bearings after the view was lost.
+_HANDLING = {"pushes": "pushed", "carries": "picked up", "sets down": "set down"}  # A contact's kind, as a reason.
 
 
 class Detector:
@@ -72,5 +73,5 @@ class Detector:
                 yield (kind, change["key"]), seen.detection(kind, change, **about)
         for contact in sorted(seen.contacts, key=by_score):
             thing, other = contact["track"], contact["other"]
-            about = {"track": thing, "label": labels.get(thing), "other": other, "reason": contact["kind"]}
+            about = {"track": thing, "label": labels.get(thing), "other": other, "reason": _HANDLING[contact["kind"]]}
             yield (Kind.HANDLED, thing), seen.detection(Kind.HANDLED, contact, **about)

@@ -1,8 +1,11 @@
+from typing import get_args
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ownflow.agent.tracking import causes
 from ownflow.app.errors import UserError
 from ownflow.app.events.detection.detector import Detector
 from ownflow.app.events.detection.outages import Outages
@@ -14,6 +17,7 @@ from tests.rigs.scripted import observation, scenery, track
 DOOR = Zone(name="door", points=[(0.5, 0.25), (0.5, 0.75)])  # Downwards, so its left is the picture's right.
 PORCH = Zone(name="porch", points=[(0.5, 0), (1, 0), (1, 1), (0.5, 1)])
 BOX = (40, 30, 60, 70)
+HANDLING = dict(zip(get_args(causes.Kind), ["pushed", "picked up", "set down"], strict=True))
 
 
 class Run:
@@ -122,11 +126,12 @@ def test_a_change_is_reported_once_it_has_lasted(kind, wait):
     assert run.play(6).events(Ended)[0].end == 29.5
 
 
-def test_handling_names_both_tracks():
-    contact = {"track": 1, "other": 2, "kind": "pushed", "score": 0.8, "box": BOX}
+@pytest.mark.parametrize(("kind", "words"), HANDLING.items())
+def test_handling_names_both_tracks_and_what_was_done(kind, words):
+    contact = {"track": 1, "other": 2, "kind": kind, "score": 0.8, "box": BOX}
     run = Run().play(0.2, tracks=[track(20, label="cup")], contacts=[contact]).play(1).play(0.2, contacts=[contact])
     (event,) = run.events()
-    assert (event.kind, event.track, event.other, event.describe()) == ("handled", 1, 2, "cup was pushed")
+    assert (event.kind, event.track, event.other, event.describe()) == ("handled", 1, 2, f"cup was {words}")
 
 
 def test_an_oddity_ends_with_its_highest_score_and_the_strongest_and_last_signature_of_each_reason():

@@ -8,12 +8,14 @@ import cv2
 import numpy as np
 import pytest
 
+from ownflow.agent import Agent
 from ownflow.app.events.messages import Ended, Filmed, Rules, Started
 from ownflow.app.events.monitor import Monitor
 from ownflow.app.events.review import Review
 from ownflow.app.events.settings import WatchSettings
 from ownflow.app.events.watcher import Watcher
 from ownflow.app.events.zones import parse_zones
+from ownflow.app.pipeline import Pipeline
 from tests.rigs.scripted import SIZE, SOURCE_SIZE, Learner, detection, fields, frame_of, observation, scenery, track
 
 ZONES = parse_zones(["<door>=0.5,0,0.5,1"])
@@ -143,3 +145,17 @@ def test_a_review_lists_finished_events_and_replaces_only_its_own_files(tmp_path
     pictures = {path.name for path in (tmp_path / "review").iterdir()}
     assert pictures == {"notes.jpg"} | {f"{n}.{kind}" for n in (1, 2) for kind in ("jpg", "thumbnail.jpg", "mp4")}
     assert all(f'"review/{name}"' in page for name in pictures - {"notes.jpg"})
+
+
+def test_a_real_agent_s_changes_and_a_covered_lens_become_events(tmp_path):
+    pipeline, noise = Pipeline(Agent("cpu", models=tmp_path)), np.random.default_rng(0)
+    with Review(tmp_path, "hall", settings=WatchSettings(left_seconds=4, taken_seconds=4)) as review:
+        for second in np.arange(0, 14, 0.4):
+            picture, x = scenery() // 2 + noise.integers(0, 3, scenery().shape, np.uint8), 40 if second < 4 else 240
+            picture[100:140, x : x + 40] = 250, 220, 30
+            frame = frame_of(second, picture if second < 11 else np.full_like(picture, 60))
+            review.observe(frame, pipeline.step(frame, learn=False).fields, pipeline.agent)
+    events = [json.loads(line) for line in (tmp_path / "events.jsonl").read_text().splitlines()]
+    boxes = {"taken": [20, 50, 40, 70], "left": [120, 50, 140, 70], "blocked": [0, 0, *SIZE]}
+    assert sorted(event["kind"] for event in events) == sorted(boxes)
+    assert all(event["box"] == pytest.approx(boxes[event["kind"]], abs=3) and event["clip"] for event in events)
