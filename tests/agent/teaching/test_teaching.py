@@ -8,6 +8,7 @@ import safetensors.numpy
 import torch
 
 from ownflow.agent import Agent, Checkpoint, CheckpointError
+from tests.rigs.server import without_click_model
 
 WIDTH, HEIGHT = 160, 120
 TABLE = np.random.default_rng(0).normal((120, 110, 90), 6, (HEIGHT, WIDTH, 3)).astype(np.uint8)
@@ -28,8 +29,14 @@ def overlap(fields, mask, index=1):
 
 
 @pytest.fixture(scope="module")
-def taught():
-    agent = Agent("cpu")
+def models(tmp_path_factory):
+    """With the trunk, and rough outlines. `test_following.py` has the click model."""
+    return without_click_model(tmp_path_factory.mktemp("teaching"))
+
+
+@pytest.fixture(scope="module")
+def taught(models):
+    agent = Agent("cpu", models=models)
     for x in range(10, 40, 3):
         agent.step(scene(x)[0])
     agent.teach("red", x + 15, 35)
@@ -42,14 +49,14 @@ def taught():
 
 
 @pytest.fixture
-def agent(taught):
-    agent = Agent.restore(taught, "cpu")
+def agent(taught, models):
+    agent = Agent.restore(taught, "cpu", models=models, plain=True)
     agent.step(scene(100)[0], learn=False)
     return agent
 
 
-def test_one_click_outlines_a_moving_thing_on_the_next_frame_without_learning():
-    agent = Agent("cpu")
+def test_one_click_outlines_a_moving_thing_on_the_next_frame_without_learning(models):
+    agent = Agent("cpu", models=models, plain=True)
     for x in (10, 13):
         agent.step(scene(x)[0], learn=False)
     agent.teach("red", 28, 35)
@@ -64,8 +71,8 @@ def test_objects_report_box_centre_and_velocity(agent):
     np.testing.assert_allclose(objects["blue"]["centre"], (115, 90), atol=4)
 
 
-def test_a_late_click_refers_to_the_frame_that_was_seen():
-    agent = Agent("cpu")
+def test_a_late_click_refers_to_the_frame_that_was_seen(models):
+    agent = Agent("cpu", models=models, plain=True)
     agent.step(scene(7)[0], learn=False)
     seen = agent.step(scene(10)[0], learn=False).moment
     for x in (30, 50):
@@ -74,8 +81,8 @@ def test_a_late_click_refers_to_the_frame_that_was_seen():
     assert overlap(agent.step(scene(53)[0], learn=False), scene(53)[1]) > 0.7
 
 
-def test_a_late_click_names_the_thing_for_as_long_as_it_is_followed():
-    agent = Agent("cpu")
+def test_a_late_click_names_the_thing_for_as_long_as_it_is_followed(models):
+    agent = Agent("cpu", models=models, plain=True)
     seen = [agent.step(scene(x)[0]).moment for x in range(10, 40, 3)][5]
     agent.teach("red", 40, 35, moment=seen)
     for x in range(40, 70, 3):
@@ -85,8 +92,8 @@ def test_a_late_click_names_the_thing_for_as_long_as_it_is_followed():
     assert min(lefts) < 25 < 55 < max(lefts)
 
 
-def test_a_click_on_a_frame_of_an_earlier_size_teaches():
-    agent = Agent("cpu")
+def test_a_click_on_a_frame_of_an_earlier_size_teaches(models):
+    agent = Agent("cpu", models=models, plain=True)
     seen = agent.step(np.tile(scene(10)[0], (2, 1, 1))).moment
     agent.step(scene(10)[0])
     agent.teach("corner", WIDTH - 1, 2 * HEIGHT - 1, moment=seen)
@@ -125,9 +132,74 @@ def test_removing_a_label_renumbers_no_other(agent):
     agent.forget("red")
     assert agent.labels == ["background", None, "blue"]
     assert set(np.unique(agent.step(scene(103)[0])["labels"])) == {0, 2}
-    agent.undo()
+    agent.forget("blue")
     assert (agent.labels, agent.clicks) == (["background"], [])
     assert not any(key.startswith(("lesson", "sighting")) for key in agent.checkpoint().records)
+
+
+def test_undo_says_what_it_takes_back_covers_forgetting_and_has_a_redo(agent):
+    before = agent.clicks
+    agent.forget("red")
+    assert (agent.undoable, agent.redoable) == ("forgetting “red”", None)
+    agent.undo()
+    assert (agent.labels, agent.clicks, agent.undoable) == (
+        ["background", "red", "blue"],
+        before,
+        "the click on “blue”",
+    )
+    assert overlap(agent.refresh(), scene(100)[1]) > 0.7
+    agent.redo()
+    assert agent.labels == ["background", None, "blue"] and not (agent.refresh()["labels"] == 1).any()
+    with pytest.raises(ValueError, match="nothing to redo"):
+        agent.redo()
+
+
+def test_any_acts_are_undone_and_redone_exactly(agent):
+    rng, states = np.random.default_rng(0), [(agent.labels, agent.clicks)]
+    for _ in range(8):
+        if (name := str(rng.choice(["red", "blue", "pen", "background"]))) in agent.labels[1:] and rng.random() < 0.5:
+            agent.forget(name)
+        else:
+            agent.teach(name, *rng.integers(20, 100, 2), by=str(rng.choice(["look", "instance", "role"])))
+        states.append((agent.labels, agent.clicks))
+    for act, expected in ((agent.undo, states[-2::-1]), (agent.redo, states[1:])):
+        for state in expected:
+            act()
+            assert (agent.labels, agent.clicks) == state
+
+
+def test_one_labels_clicks_leave_the_others_alone(agent):
+    def blue():
+        views = {key for key, view in agent.checkpoint().records.items() if 2 in view.get("names", ())}
+        return agent.network.read_out[0][1].tolist(), views
+
+    before = blue()
+    agent.teach("red", 115, 35, by="role")
+    agent.undo()
+    agent.forget("red")
+    assert blue() == before and [click["by"] for click in agent.clicks] == ["look"]
+
+
+def test_a_name_is_one_in_any_case_and_may_be_spaced_as_its_language_is(agent):
+    for name in ("RED", "Background", "صندلی\u200cها", "赤い\u3000箱"):
+        agent.teach(name, 60, 70)
+    assert agent.labels == ["background", "red", "blue", "صندلی\u200cها", "赤い\u3000箱"]
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"box": (50, 50, 40, 60)}, "box"),
+        ({"box": (0, 0, 10, 10)}, "around"),
+        ({"box": (0, 0, 90)}, "box"),
+        ({"points": [(500, 5, True)]}, "inside the"),
+        ({"points": [(5, 5)]}, "points"),
+        ({"extent": "most"}, "most"),
+    ],
+)
+def test_a_bad_prompt_is_refused_with_its_cause(agent, options, cause):
+    with pytest.raises(ValueError, match=cause):
+        agent.outline(45, 55, **options)
 
 
 @pytest.mark.parametrize(
@@ -139,6 +211,7 @@ def test_removing_a_label_renumbers_no_other(agent):
         (("a\nb", 5, 5), "printable"),
         (("x" * 65, 5, 5), "1 to 64"),
         (("cup", 5, 5, "smell"), "smell"),
+        (("cup", 2, HEIGHT - 2), "ignored region"),
     ],
 )
 def test_a_bad_click_changes_nothing(agent, click, cause):
