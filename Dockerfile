@@ -2,7 +2,7 @@ FROM python:3.14-slim
 
 # By default PyTorch comes with CUDA, and that build runs on a CPU too. docs/docker.md shows how to get a smaller one.
 ARG TORCH_INDEX=
-RUN pip install --no-cache-dir ${TORCH_INDEX:+--index-url "$TORCH_INDEX"} torch torchvision
+RUN pip install --no-cache-dir ${TORCH_INDEX:+--index-url "$TORCH_INDEX"} torch
 
 COPY pyproject.toml README.md /src/
 COPY agent /src/agent

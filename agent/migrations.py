@@ -53,7 +53,7 @@ def _sizes_of_views(checkpoint: Checkpoint) -> Checkpoint:
 def _general_features(checkpoint: Checkpoint) -> Checkpoint:
     """Format 1 had no trunk. The weights on its features start at zero, so every field and label is as it was."""
     network, rows = checkpoint.meta.get("network"), checkpoint.weights.get("read_out.0")
-    if not isinstance(network, dict) or "general" in network or rows is None:
+    if not isinstance(network, dict) or "general" in network or "features" not in network or rows is None:
         return checkpoint
 
     def widened(rows: np.ndarray) -> np.ndarray:

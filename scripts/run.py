@@ -43,6 +43,7 @@ def test(arguments: list[str]) -> int:
     os.environ["PATH"] = os.pathsep.join([str(BIN), os.environ["PATH"], "/usr/sbin", str(TOOLS / "bin")])
     install_packages(f"{ROOT}[test]")
     install_programs()
+    require(["ownflow", "models"])
     link_packages_for_mypy()
     checks = ["ruff check", "ruff format --check", "mypy", "lint-imports", "npm run --silent --prefix web lint"]
     failed = [check for check in checks if announce(check.split()) != 0]

@@ -36,6 +36,7 @@ class Click:
     thing: int  # The id of what was clicked, or NO_TRACK.
     sample: Arrays
     sample_id: str
+    corrected: Sequence[int] = ()  # The labels that a click on the background spoke against, worst first.
 
     def take(self, sample: Arrays) -> None:
         self.sample, self.sample_id = sample, new_id("lesson")

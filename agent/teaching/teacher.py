@@ -132,19 +132,21 @@ class Teacher:
                 self.labels[index] = label if any(click.label == label for click in self.clicks) else None
         if index:
             self.refit(index)
-        elif made and len(act.clicks) == 1:
-            self._correct(next(iter(act.clicks)).sample)
         else:
-            self.refit_later("look", "instance", "role")
+            self._correct(list(act.clicks), made=made)
         while self.labels[-1] is None:
             self.labels.pop()
 
-    def _correct(self, sample: Arrays) -> None:
-        """Fits again the labels that a correction speaks against: the worst now, and the others in the next steps."""
-        example = self.eyes.example(sample)
-        odds = label_odds(self.rows().cpu(), example.features, example.roles, example.general)
-        mistaken = (odds.sigmoid() * example.movers[:, :1]).amax((0, 2, 3))
-        self._stale = {int(k) + 1: None for k in mistaken.argsort(descending=True) if mistaken[k] > 0.1} | self._stale
+    def _correct(self, clicks: list[Click], *, made: bool) -> None:
+        """Fits again the labels that corrections speak against: the worst now, and the others in the next steps."""
+        if made and len(self.labels) > 1:
+            example = self.eyes.example(clicks[-1].sample)
+            odds = label_odds(self.rows().cpu(), example.features, example.roles, example.general)
+            mistaken = (odds.sigmoid() * example.movers[:, :1]).amax((0, 2, 3))
+            clicks[-1].corrected = [int(k) + 1 for k in mistaken.argsort(descending=True) if mistaken[k] > 0.1]
+        self._stale = dict.fromkeys(index for click in reversed(clicks) for index in click.corrected) | self._stale
+        if not made or len(clicks) > 1:
+            self.refit_later("look", "instance", "role")
         self.catch_up()
 
     def refit_later(self, *ways: By) -> None:

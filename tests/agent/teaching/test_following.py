@@ -22,12 +22,12 @@ WALL = cv2.GaussianBlur(np.random.default_rng(0).normal((150, 140, 125), 30, (HE
 
 
 def cups(*places, screen=None):
-    """Like cups with their tops at these places, and perhaps a screen before them. Returns the frame and their masks."""
+    """Like cups with their tops at these places, and perhaps a screen before them. Returns a frame, and masks."""
     frame, masks = WALL.astype(np.uint8), []
     for x, y in places:
         masks.append(
             cv2.fillPoly(
-                np.zeros((HEIGHT, WIDTH), np.uint8), [np.array([(-14, 0), (14, 0), (9, 36), (-9, 36)]) + (x, y)], 1
+                np.zeros((HEIGHT, WIDTH), np.uint8), [np.add([(-14, 0), (14, 0), (9, 36), (-9, 36)], (x, y))], 1
             )
             > 0
         )

@@ -8,6 +8,7 @@ import safetensors.numpy
 import torch
 
 from ownflow.agent import Agent, Checkpoint, CheckpointError
+from tests.rigs import format1
 from tests.rigs.server import without_click_model
 
 WIDTH, HEIGHT = 160, 120
@@ -85,7 +86,7 @@ def test_a_late_click_names_the_thing_for_as_long_as_it_is_followed(models):
     agent = Agent("cpu", models=models, plain=True)
     seen = [agent.step(scene(x)[0]).moment for x in range(10, 40, 3)][5]
     agent.teach("red", 40, 35, moment=seen)
-    for x in range(40, 70, 3):
+    for x in range(40, 76, 3):
         agent.step(scene(x)[0])
     labelled_views = [record for key, record in agent.checkpoint().records.items() if key.startswith("sighting")]
     lefts = [4 * np.nonzero(view["movers"][view["names"] == 1])[2].min() / 2 for view in labelled_views]
@@ -96,8 +97,9 @@ def test_a_click_on_a_frame_of_an_earlier_size_teaches(models):
     agent = Agent("cpu", models=models, plain=True)
     seen = agent.step(np.tile(scene(10)[0], (2, 1, 1))).moment
     agent.step(scene(10)[0])
+    agent.teach("blue", 115, HEIGHT + 90, moment=seen)
     agent.teach("corner", WIDTH - 1, 2 * HEIGHT - 1, moment=seen)
-    assert [agent.step(scene(x)[0])["labels"].any() for x in (13, 16, 19)] == [True] * 3
+    assert [agent.step(scene(x)[0])["labels"][90, 115] for x in (13, 16, 19)] == [1] * 3
 
 
 def test_labels_survive_a_change_of_size(agent):
@@ -231,7 +233,7 @@ def test_teaching_needs_a_frame_and_undoing_a_click():
 def test_a_saved_agent_comes_back_whole(agent, taught, tmp_path):
     agent.save(tmp_path / "agent.safetensors")
     loaded = Agent.load(tmp_path / "agent.safetensors", "cpu")
-    assert loaded.checkpoint().to_bytes() == taught.to_bytes()
+    assert loaded.checkpoint().to_bytes() == replace(taught, meta=spoil(taught.meta, next_id=agent.next_id)).to_bytes()
     assert (loaded.steps, loaded.labels, loaded.tuning.lambda_r) == (20, ["background", "red", "blue"], 2)
     agent.cut()
     for x in (50, 53):
@@ -250,6 +252,16 @@ def test_weights_alone_hold_no_picture_or_name(taught):
 def test_other_weights_take_over_the_labels(taught):
     agent = Agent.restore(replace(Agent("cpu").checkpoint(), given=taught.given, records=taught.records), "cpu")
     assert overlap(agent.step(scene(80)[0], learn=False), scene(80)[1]) > 0.7
+
+
+def test_labels_of_format_1_find_their_things_as_well_as_they_did(tmp_path):
+    folder = format1.unpack(tmp_path)
+    agent, expected = Agent.load(folder / "checkpoint.safetensors", "cpu", plain=True), np.load(folder / "expected.npz")
+    found, before = np.stack([agent.step(f, learn=False)["labels"] for f in expected["frames"]]), expected["labels"]
+    for name in ("ladybird", "top"):
+        index = agent.labels.index(name)
+        truth = expected["truth"] == np.bincount(expected["truth"][before == index])[1:].argmax() + 1
+        assert overlap({"labels": found}, truth, index) >= overlap({"labels": before}, truth, index) - 0.01 > 0.2
 
 
 def spoil(arrays, **changes):
