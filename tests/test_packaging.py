@@ -77,6 +77,7 @@ def test_the_images_command_serves_from_a_folder_with_the_users_own_modules(inst
         (tmp_path / f"{name}.py").write_text("raise SystemExit('the user\\'s own module was imported')")
     (program,), (subcommand,) = (json.loads(dockerfile(name)[0]) for name in ("ENTRYPOINT", "CMD"))
     assert subcommand == "serve"
+    monkeypatch.delenv("PYTHONPATH", raising=False)
     monkeypatch.setattr(rig, "OWNFLOW", [installed / program])
     with rig.serve(tmp_path) as server:
         server.wait_running("demo")
