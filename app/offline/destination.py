@@ -85,6 +85,12 @@ def _is_picture(path: Path) -> bool:
     return number.isdecimal() and path.name in picture_names(int(number))
 
 
+def make_readable(path: Path) -> None:
+    """A file that is written in one go starts private. This lets those read it who may read its folder."""
+    with suppress(OSError):  # FAT has no modes.
+        path.chmod(path.parent.stat().st_mode & 0o644 | 0o600)
+
+
 @contextmanager
 def writing(place: Path) -> Iterator[None]:
     try:

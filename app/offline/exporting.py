@@ -7,7 +7,7 @@ from ownflow.agent.export import export_onnx
 
 from ..errors import UserError
 from ..sources import Size
-from .destination import writing
+from .destination import make_readable, writing
 from .starting import refusing
 from .terminal import open_console
 
@@ -22,6 +22,7 @@ def export(checkpoint: Path, out: Path, size: Size, models: Path | None) -> None
     with refusing(), writing(out):
         out.parent.mkdir(parents=True, exist_ok=True)
         export_onnx(agent, out, size=size)
+    make_readable(out)
     console = open_console()
     for notice in agent.notices:
         console.print(f"Warning: {notice}")

@@ -4,7 +4,6 @@ import hashlib
 import json
 import platform
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
@@ -15,7 +14,7 @@ import torch
 from ownflow.agent import Agent, FieldSpec
 from ownflow.agent.checkpoint import write_atomically
 
-from .destination import writing
+from .destination import make_readable, writing
 from .settings import FORMAT, RunSettings
 from .videos import Video
 
@@ -56,8 +55,7 @@ class Record:
         text = json.dumps(self.origin | state | self._more, indent=2, ensure_ascii=False)
         with writing(path):
             write_atomically(path, f"{text}\n".encode(errors="backslashreplace"))
-        with suppress(OSError):  # It was made private. FAT has no modes.
-            path.chmod(path.parent.stat().st_mode & 0o666)
+        make_readable(path)
 
 
 def _digest(path: Path) -> str:

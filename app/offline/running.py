@@ -3,11 +3,13 @@
 import time
 from collections.abc import Sequence
 from contextlib import closing, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from ownflow.agent import Agent, Fields
 from ownflow.agent.errors import CaptureFailed
+from ownflow.agent.frames import hidden
 
 from ..errors import UserError
 from ..events.review import Review
@@ -113,6 +115,7 @@ class _Session:
                 with closing(video.pictures(self._warn)) as pictures:
                     for number, picture in pictures:
                         frame = picture.frame(Sizing(size))
+                        frame = replace(frame, rgb=hidden(frame.rgb, agent.ignored))  # For the files too.
                         step = self._step(pipeline, frame, f"frame {number} of {video.source.display}")
                         fields = self._teach(video, number, outputs) or step.fields
                         metrics = metrics_row(number, frame, step.dt, agent.gauges(), settings.learn)

@@ -145,6 +145,18 @@ def test_a_released_checkpoint_brings_its_labels_but_not_its_cameras_regions(tmp
         assert json.loads(file.attrs["about"])["labels"] == format1.LABELS
 
 
+def test_an_ignored_region_is_in_no_picture_and_only_the_checkpoint_is_private(clip, tmp_path):
+    tmp_path.chmod(0o777)
+    run(clip, "--out", tmp_path, "--frames", ":1", "--fields", "frame", "--ignore", "0,0.5,1,1")
+    arrays, video, _ = written(tmp_path)
+    for picture in arrays["frame"][0], video[0].to_ndarray(format="rgb24"):
+        assert picture[44:70, :94].std() < 2 < picture[20:34].std()
+    assert [(tmp_path / name).stat().st_mode & 0o777 for name in ("run.json", "checkpoint.safetensors")] == [
+        0o644,
+        0o600,
+    ]
+
+
 def test_fresh_means_the_shipped_weights(clip, tmp_path):
     flows = []
     for start in ([], ["--fresh"], ["--from-scratch"]):
