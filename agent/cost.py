@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.utils.flop_counter import FlopCounterMode
 
 from .agent import Agent
 from .runtime.traffic import Traffic
@@ -27,10 +26,10 @@ def step_cost(size: tuple[int, int]) -> Cost:
     agent, scene = Agent("cpu", plain=True), Tabletop(size)
     for shot in islice(scene, len(LEVELS)):
         agent.step(shot.frame)
-    with Traffic() as traffic, FlopCounterMode(display=False) as arithmetic:
+    with Traffic() as traffic:
         for shot in islice(scene, len(LEVELS)):
             agent.step(shot.frame)
-    return Cost(*(total / len(LEVELS) for total in (traffic.operations, arithmetic.get_total_flops(), traffic.bytes)))
+    return Cost(*(total / len(LEVELS) for total in (traffic.operations, traffic.flops, traffic.bytes)))
 
 
 def _best_seconds(task: Callable[[], Tensor]) -> float:

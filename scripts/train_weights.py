@@ -1,6 +1,6 @@
 """Trains the shipped weights from generated scenes alone: `python -m scripts.train_weights WORK_FOLDER`.
 
-It resumes from the folder after an interruption. docs/flow.md says how long it takes.
+It resumes from the folder after an interruption.
 """
 
 import argparse
