@@ -94,6 +94,12 @@ def grown(mask: np.ndarray, margin: int) -> np.ndarray:
     return cv2.dilate(mask.view(np.uint8), np.ones((2 * margin + 1,) * 2, np.uint8)).view(bool)
 
 
+def filled(mask: np.ndarray) -> np.ndarray:
+    """Without holes."""
+    contours, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    return cv2.drawContours(np.zeros(mask.shape, np.uint8), contours, -1, 1, cv2.FILLED).view(bool)
+
+
 def pieces(mask: np.ndarray, least: int, within: Box | None = None) -> Iterator[tuple[Box, np.ndarray]]:
     """The box and mask of each connected region of at least `least` pixels, with its holes left open."""
     left, top = (within or (0, 0))[:2]
@@ -101,8 +107,8 @@ def pieces(mask: np.ndarray, least: int, within: Box | None = None) -> Iterator[
     for contour in contours:
         x, y, width, height = cv2.boundingRect(contour)
         if width * height >= least:
-            filled = np.zeros((height, width), np.uint8)
-            cv2.drawContours(filled, [contour], 0, 1, cv2.FILLED, offset=(-x, -y))
-            piece = filled.view(bool) & mask[y : y + height, x : x + width]
+            inside = np.zeros((height, width), np.uint8)
+            cv2.drawContours(inside, [contour], 0, 1, cv2.FILLED, offset=(-x, -y))
+            piece = inside.view(bool) & mask[y : y + height, x : x + width]
             if np.count_nonzero(piece) >= least:
                 yield Box(x, y, x + width, y + height).shifted(left, top), piece

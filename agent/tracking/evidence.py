@@ -6,13 +6,16 @@ import cv2
 import numpy as np
 
 from .background import ODD, UNIT, WARM, Background
-from .boxes import Box, grown, pieces
+from .boxes import Box, bounds, filled, grown, pieces, whole
 from .changes import Changes, edge_strength
 from .parallax import own_flow
 from .registration import Registration, sparse
 
 LEAST = 12  # Pixels in the smallest thing.
 _FRAMES, _LESSON = 6, 0.8  # The most frames, and seconds, between those that a settled background learns from.
+LEVELS = np.array([[1, 2, 2]], np.float32)  # What luma and chroma count for in a difference of colours.
+_FRINGE = np.ones((11, 11), np.uint8)  # As far as its colour spreads.
+_EDGE = 0.43  # The share of the strongest change nearby at which a thing ends.
 _HALO = np.ones((9, 9), np.uint8)  # As far as the flow of a thing spreads beyond it.
 
 
@@ -83,7 +86,7 @@ class Scene:
         if not registration.travels:
             oddness = self._compare_colours(frame, colours, busy)
             if (risen := self._risen(fast & registration.to_frame(known) & ~taken, own)).any():
-                self.background.forget(registration.to_background(grown(risen, 2)))
+                self.forget(risen)
             known = registration.to_frame(self.background.known)
             state += (oddness + np.uint8(1)) * known
         errors, young = cv2.merge([stays, moves]), registration.to_frame(self.background.young)
@@ -130,12 +133,29 @@ class Scene:
     def is_ghost(self, box: Box, mask: np.ndarray) -> bool:
         """Whether an outline is that of something in the background's picture, which is no longer there."""
         to_frame = self.registration.to_frame
-        if to_frame(self.background.known)[box.window][mask].mean() <= 0.7:
+        if to_frame(self.background.known)[box.window][mask].mean() <= 0.4:
             return False
         now, usual = (
             edge_strength(to_frame(each)[box.window], mask) for each in (self.picture, self.background.picture)
         )
-        return now < 1.1 * usual
+        return now < 0.95 * usual
+
+    def sharpened(self, things: np.ndarray) -> np.ndarray:
+        """A mask without its fringe. Blur and compression spread a strong colour well beyond the thing that has it."""
+        box, to_frame = bounds(things), self.registration.to_frame
+        if self.registration.travels or not box.area:
+            return things
+        window = (box.grown(6) & whole(things)).window
+        change = cv2.transform(cv2.absdiff(self.picture, self.background.picture), LEVELS / 2)
+        change = cv2.GaussianBlur(to_frame(change)[window] * things[window], (3, 3), 0)
+        strong = change > cv2.convertScaleAbs(cv2.dilate(change, _FRINGE), alpha=_EDGE)
+        strong |= things[window] & ~to_frame(self.background.known)[window]
+        sharp = things.copy()
+        sharp[window] &= filled(~grown(~grown(strong, 2), 2)) | ~grown(~things[window], 5)
+        return sharp
+
+    def forget(self, where: np.ndarray) -> None:
+        self.background.forget(self.registration.to_background(grown(where, 2)))
 
     def compare(self, busy: np.ndarray, ids: np.ndarray) -> None:
         """Looks for lasting changes, outside what is `busy`."""

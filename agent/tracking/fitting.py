@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from .boxes import reframed, whole
-from .evidence import Evidence
-from .layer import LEVELS, Layer
+from .evidence import LEVELS, Evidence
+from .layer import Layer
 
 _REACH = 3  # Strides either way.
 _OFFSETS = (np.arange(-_REACH, _REACH + 1) + 1j * np.arange(-_REACH, _REACH + 1)[:, None]).ravel()

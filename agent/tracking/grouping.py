@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from .boxes import Box, bounds, grown, pieces, reframed
+from .boxes import Box, bounds, filled, grown, pieces, reframed
 from .evidence import LEAST, Evidence
 from .layer import Layer, foreign
 
@@ -84,9 +84,7 @@ def _beyond_a_neck(layer: Layer) -> np.ndarray | None:
     """The surroundings of a thick part that is joined to the rest thinly, or not at all."""
     if layer.area > 0.7 * layer.outline.area:
         return None
-    filled = np.zeros(layer.mask.shape, np.uint8)
-    contours, _ = cv2.findContours(layer.mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    depth = cv2.distanceTransform(cv2.drawContours(filled, contours, -1, 1, cv2.FILLED), cv2.DIST_L2, 3)
+    depth = cv2.distanceTransform(filled(layer.mask).view(np.uint8), cv2.DIST_L2, 3)
     deepest = float(depth.max())
     cores = [(float(depth[box.window][piece].max()), box, piece) for box, piece in pieces(depth > 0.35 * deepest, 2)]
     cores = sorted((core for core in cores if core[0] > max(0.55 * deepest, 2)), key=lambda core: -core[0])

@@ -6,11 +6,10 @@ import cv2
 import numpy as np
 
 from .boxes import Box, reframed, whole
-from .evidence import Evidence
+from .evidence import LEVELS, Evidence
 
 _CELLS = 24  # On a side of the template.
 _SPAN = 1.3  # The template's width and height, as multiples of the box's.
-LEVELS = np.array([[1, 2, 2]], np.float32)  # What luma and chroma count for in a difference of colours.
 _WHOLE = 0.72  # The share of its usual area that a thing shows when nothing hides it.
 _SETTLED = 5  # Frames in full view after which a thing's size is known.
 STILL = 0.12  # Pixels a frame.

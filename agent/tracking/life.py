@@ -20,8 +20,8 @@ def proven(layer: Layer, evidence: Evidence) -> bool:
         return True
     distance, window = abs(layer.travel), layer.box.window
     way = _WAY if layer.age > _SWING else 2 * _WAY
-    plain = layer.area > 150 and layer.score > 0.88 and not layer.rivals
-    if layer.frames < (1 if plain else 2) or distance < max(way, 0.7 * layer.path) or not layer.area:
+    alone = layer.area > 150 and layer.score > 0.88 and not layer.rivals
+    if layer.frames < (1 if alone else 2) or distance < max(way, 0.7 * layer.path) or not layer.area:
         return False
     if np.count_nonzero(evidence.young[window] & layer.mask) < 0.5 * layer.area:
         restless = float(evidence.usual[window].mean())
@@ -32,6 +32,11 @@ def proven(layer: Layer, evidence: Evidence) -> bool:
     if not layer.solid or not len(ring):
         return False
     return bool(np.median(np.abs(ring)) < 0.5 * abs(layer.step) < abs(median(ring) - layer.step))
+
+
+def plain(layer: Layer, evidence: Evidence) -> bool:
+    """Whether it stands out so well that it may be a lost thing, which has nothing left to prove."""
+    return layer.frames > 0 and layer.area > 60 and layer.score > 0.88 and evidence.usual[layer.box.window].mean() < 0.1
 
 
 def doubtful(layer: Layer, evidence: Evidence) -> bool:

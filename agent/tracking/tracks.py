@@ -10,7 +10,7 @@ import numpy as np
 
 from . import life
 from .assignment import MOST, adopt, claim
-from .boxes import Box, bounds, grown, meetings, whole
+from .boxes import Box, bounds, grown, meetings, reframed, whole
 from .changes import Change
 from .evidence import Evidence, Scene
 from .fitting import fit
@@ -63,6 +63,7 @@ class Tracking:
 class Tracker:
     _owners: np.ndarray  # The number of the layer at each pixel, from 1.
     _taken: np.ndarray  # Where the background is out of sight.
+    _sharp: np.ndarray  # The things, without their fringes.
 
     def __init__(self) -> None:
         self.next_id = 1
@@ -99,7 +100,7 @@ class Tracker:
         """
         held, seconds = held or {}, max(seconds, _SHORTEST)
         if self._scene is None or frame.shape[:2] != self._shape or list(ignored) != self._ignored:
-            self._scene = self._start(frame, ignored)
+            self._scene, seconds = self._start(frame, ignored), _SHORTEST  # No time has passed in the new scene.
         scene, factor = self._scene, self._factor
         flow = np.ascontiguousarray(flow if factor == 1 else _shrunk(flow, factor) / factor, np.float32)
         evidence = scene.look(_shrunk(frame, factor), flow, self._owners, self._taken, seconds)
@@ -110,6 +111,7 @@ class Tracker:
         self._share(evidence, {id: _shrunk(mask, factor) for id, mask in held.items()}, before)
         self._review(evidence, scene)
         self._owners = self._paint()
+        self._sharp = scene.sharpened(self._picture([layer.id > 0 for layer in self._layers]).view(bool))
         self._taken = grown(self._picture([not life.doubtful(layer, evidence) for layer in self._layers]).view(bool), 1)
         if not scene.registration.travels and scene.changes.due(seconds):
             ids = np.array([0, *(layer.id for layer in self._layers)], np.int32)
@@ -185,13 +187,17 @@ class Tracker:
                     layers.append(part)
                 shed(layer, evidence)
             stopped = 0.2 < layer.rest < 3 and layer.frames % (3 * every) == 0
-            if redundant(layer) or (stopped and scene.is_ghost(layer.box, layer.mask)):
+            if stopped and scene.is_ghost(layer.box, layer.mask):
+                scene.forget(reframed(layer.mask, layer.box, whole(self._owners)))
+                gone.add(layer)
+            elif redundant(layer):
                 gone.add(layer)
         gone |= join([layer for layer in layers if layer not in gone], evidence)
         layers = [layer for layer in layers if layer not in gone and not life.over(layer, evidence)]
         new = [layer for layer in layers if not layer.id and life.proven(layer, evidence)]
         lost = [layer for layer in layers if layer.id and layer.area < 0.4 * layer.mass and not layer.held]
-        for layer, old in recognise(new, lost, evidence.seconds):
+        plain = [layer for layer in layers if not layer.id and layer not in new and life.plain(layer, evidence)]
+        for layer, old in recognise(new + plain, lost, evidence.seconds):
             layer.inherit(old)
             layers.remove(old)
         for layer in new:
@@ -219,7 +225,9 @@ class Tracker:
         for id, layer in layers.items():
             if layer.area and id not in held and not any(_lies_on(layer, mask) for mask in small):
                 box, extent = (box.scaled(factor) & frame for box in (layer.box, layer.extent))
-                mask = _enlarged(layer.mask, factor)[: box.height, : box.width]
+                sharp = layer.mask & self._sharp[layer.box.window]
+                mask = sharp if 2 * np.count_nonzero(sharp) > layer.area else layer.mask
+                mask = _enlarged(mask, factor)[: box.height, : box.width]
                 outlines.append((id, box, mask, extent if extent.area else box))
         for window in self._ignored:
             instances[window] = -1

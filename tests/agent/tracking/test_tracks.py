@@ -181,6 +181,40 @@ def test_a_large_frame_is_answered_in_its_own_pixels():
     assert tracking.tracks[0].velocity == pytest.approx((4, 0), abs=0.2)
 
 
+def test_the_time_before_a_cut_makes_no_passer_by_part_of_the_scene():
+    scene = Set()
+    scene.seconds = 17
+    scene.show((RED, 10, 40, 16, 16))
+    scene.seconds = 0.2
+    assert not any(scene.show((RED, x, 40, 16, 16)).changes for x in range(14, 140, 4))
+
+
+def test_an_outline_leaves_out_the_blur_around_a_thing():
+    tracker, wall = Tracker(), texture(*SIZE, (125, 120, 115))
+    for x in [None] * 15 + list(range(10, 50, 2)):
+        cover = np.zeros((*SIZE[::-1], 1), np.float32)
+        if x:
+            cover[40:70, x : x + 30] = 1
+        soft = cv2.GaussianBlur(cover, (0, 0), 2)[..., None]
+        frame = (wall * (1 - soft) + soft * (255, 0, 0)).astype(np.uint8)
+        tracking = tracker.update(frame, cover * np.float32([2, 0]), 1 / 30)
+    assert tracking.tracks[0].area == pytest.approx(30 * 30, rel=0.1)
+
+
+def test_scenery_that_slides_by_at_many_depths_is_no_thing():
+    tracker, wall, thing = Tracker(), texture(600, 120, (125, 120, 115)), texture(20, 20, RED, 1)
+    columns, rows = np.meshgrid(np.arange(160, dtype=np.float32), np.arange(120, dtype=np.float32))
+    speed = 1 + 4 * (rows / 60 - 1).clip(0) + np.float32(3) * (rows < 15)  # A far wall, the ground, and a near roof.
+    for n in range(30):
+        frame = cv2.remap(wall, columns + n * speed, rows, cv2.INTER_LINEAR)
+        flow = np.dstack([-speed, 0 * speed]) * (n > 0)
+        window = np.s_[50:70, 40 + n : 60 + n]
+        frame[window], flow[window] = thing, (n > 0, 0)
+        tracking = tracker.update(frame, flow, 1 / 30)
+    assert [track.box for track in tracking.tracks] == [pytest.approx((69, 50, 89, 70), abs=3)]
+    assert tracker.next_id == 2
+
+
 def test_what_is_left_and_what_is_taken():
     scene = Set(5)
     scene.wait(20, (BLUE, 100, 60, 16, 16))
