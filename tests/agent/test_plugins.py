@@ -33,7 +33,7 @@ def test_the_example_loss_trains_and_shows_in_the_gauges():
 
     def after_learning(weight):
         agent = Agent("cpu", tuning=Tuning(0.004, weights={"exposure": weight}), plain=True)
-        for step in range(16):
+        for step in range(24):  # The published network trails the student by about twenty.
             agent.step(small(step))
         assert agent.gauges()["losses"]["exposure"] > 0
         with torch.no_grad():
