@@ -6,8 +6,13 @@ import numpy as np
 from ..checkpoint import Arrays
 from ..models.appearance import grid_for
 from ..models.encoder import MULTIPLE
+from ..tracking.boxes import grown
 from ..tracking.causes import Cause
 from .views import MOVERS, make_view
+
+# An actor's outline takes in what it has just pushed or uncovered, so a look needs more sightings to be said to act.
+_ACTOR_TRUST = 0.3
+_RIM = 4  # Cells around an actor that show what it is not.
 
 
 def handling_view(cause: Cause, general: np.ndarray | None) -> Arrays:
@@ -23,6 +28,8 @@ def handling_view(cause: Cause, general: np.ndarray | None) -> Arrays:
 
     movers = np.zeros((MOVERS, rows, columns), np.float32)
     thing, actor = movers[:2] = [on_grid(mask.astype(np.float32), 1).clip(0, 1) for mask in (cause.thing, cause.actor)]
-    history = np.stack([actor, thing, thing * (cause.kind != "pushes")])
+    history = np.stack([_ACTOR_TRUST * actor, thing, thing * (cause.kind != "pushes")])
     thumbnail = on_grid(picture, 2).transpose(2, 0, 1)
-    return make_view(thumbnail, movers, history=history, size=(height, width), general=general)
+    # While the thing is hidden, the view is no evidence that its like around it are left alone.
+    known = 1 if thing.any() else grown(actor > 0, _RIM)
+    return make_view(thumbnail, movers, history=history, known=known, size=(height, width), general=general)

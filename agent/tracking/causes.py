@@ -10,9 +10,8 @@ import cv2
 import numpy as np
 
 from .boxes import bounds, grown, pieces, reframed, whole
-from .changes import edge_strength
 from .layer import median
-from .scenery import LEAST, SLOW, Scenery, Sight, as_pairs, despeckled, differ
+from .scenery import LEAST, SLOW, Scenery, Sight, as_pairs, contrast, despeckled, differ
 
 Kind = Literal["pushes", "carries", "sets down"]
 
@@ -24,6 +23,8 @@ _AWAY = 0.6  # The least cosine between a pushed thing's course and the line fro
 _ARRIVED = 0.5  # An actor has come from at least this many of the thing's widths away. A limb has not.
 _BORNE = 4.0  # Cells over which a thing that is set down has moved with its bearer.
 _BEARER = 1.5, 0.5  # The least area of a bearer against its load's: if all in view, and if it reaches into the frame.
+_COVERED = 0.75  # The share of a place and its rim that lies under a mover when it is out of sight.
+_HIDER = 5.0  # The least area of that mover against the thing's.
 _CRISP = 30.0  # Grey levels of contrast along a thing's outline. A shadow has less.
 _SHARPER = 1.3  # A region's outline is this much stronger in the picture that shows the thing.
 
@@ -56,8 +57,9 @@ def attached(region: np.ndarray, seeds: np.ndarray) -> np.ndarray:
     """The connected parts of a region that hold a seed."""
     count, labels = cv2.connectedComponents(region.view(np.uint8))
     kept = np.zeros(count, bool)
-    kept[labels[seeds & region]] = True
-    return kept.take(labels)
+    numbers = np.asarray(labels, np.int32)
+    kept[numbers[seeds & region]] = True
+    return kept.take(numbers)
 
 
 def lifted(scenery: Scenery, now: Sight, known: np.ndarray) -> Iterator[tuple[np.ndarray, complex]]:
@@ -79,18 +81,13 @@ def lifted(scenery: Scenery, now: Sight, known: np.ndarray) -> Iterator[tuple[np
         shifted, in_place = (_error(here, other[window], thing) for other in (origins, scenery.picture))
         if area >= max(LEAST, 0.6 * np.count_nonzero(extent)) and shifted < 0.5 * in_place:
             thing = reframed(thing, box, whole(begun))
-            if _contrast(now.colours, thing) > _CRISP:
+            if contrast(now.colours, thing) > _CRISP:
                 yield thing, median(now.shift[window][telling])
 
 
 def hull(mask: np.ndarray, margin: int) -> np.ndarray:
     corners = cv2.convexHull(cv2.findNonZero(mask.view(np.uint8)))
     return grown(cv2.fillConvexPoly(np.zeros(mask.shape, np.uint8), corners, (1,)).view(bool), margin)
-
-
-def _contrast(picture: np.ndarray, mask: np.ndarray) -> float:
-    window = (bounds(mask).grown(2) & whole(mask)).window
-    return edge_strength(picture[window], mask[window])
 
 
 def _error(picture: np.ndarray, other: np.ndarray, mask: np.ndarray) -> float:
@@ -168,25 +165,53 @@ def _was_at_rest(way: Iterator[tuple[Sight, np.ndarray, complex]]) -> bool:
     return False
 
 
-def why_changed(region: np.ndarray, before: np.ndarray, past: Sequence[Sight]) -> Cause | None:
+def why_changed(region: np.ndarray, before: np.ndarray, past: Sequence[Sight]) -> list[Cause]:
     """What brought or took the thing of a region that has settled, if another did. `before` is the former scenery.
 
-    This comes late, but with the thing's whole outline.
+    This comes late, but with the thing's whole outline. It gives the moment of the contact, and then the thing at rest.
     """
-    now, earlier = (_contrast(picture, region) for picture in (past[-1].colours, before))
+    now, earlier = (contrast(picture, region) for picture in (past[-1].colours, before))
     if now > _SHARPER * earlier:
-        return _why_stopped(region, past)
-    return _why_gone(region, past) if earlier > _SHARPER * now else None
-
-
-def _why_gone(place: np.ndarray, past: Sequence[Sight]) -> Cause | None:
-    offset, middle = 0j, centre(place)
-    for last in range(len(past) - 1, 0, -1):  # The last frame that showed the thing in its place.
-        offset -= past[last].camera_at(middle + offset)
-        if (origin := moved(place, offset)).any() and np.mean(past[last - 1].odd[origin]) < 0.1:
-            break
+        cause = _why_stopped(region, past) or (now > 2 * _CRISP and _why_hidden("sets down", _places(region, past)))
+        at_rest = past[-1], region
+    elif earlier > _SHARPER * now:
+        places = _places(region, past)
+        shown = [index for index, (sight, place) in enumerate(places) if np.mean(sight.odd[place]) < 0.1]
+        if not shown:
+            return []
+        last = len(past) - len(places) + shown[-1] + 1
+        cause = _why_gone(places[shown[-1]][1], last, past)
+        cause = cause or (earlier > 2 * _CRISP and _why_hidden("carries", places[shown[-1] :]))
+        at_rest = places[shown[0]]
     else:
-        return None
+        return []
+    return [cause, Cause(cause.kind, *at_rest, np.zeros_like(region))] if cause else []
+
+
+def _places(region: np.ndarray, past: Sequence[Sight]) -> list[tuple[Sight, np.ndarray]]:
+    """The last frames, for as long as the camera has had a place in view, each with its mask of that place."""
+    places, offset, middle = [], 0j, centre(region)
+    for sight in past[::-1]:
+        if not (place := moved(region, offset)).any():
+            break
+        places.append((sight, place))
+        offset -= sight.camera_at(middle + offset)
+    return places[::-1]
+
+
+def _why_hidden(kind: Kind, places: Sequence[tuple[Sight, np.ndarray]]) -> Cause | None:
+    """A small thing is handled out of sight: it comes or goes while a far larger one covers its place."""
+    for sight, place in places[::-2]:
+        around = grown(place, _TOUCH)
+        if np.mean(sight.odd[around]) > _COVERED and np.mean(np.abs(sight.flow[around]) > 3 * SLOW) > _COVERED:
+            cover = attached(_tracked(sight, place) & (np.abs(sight.flow) > 3 * SLOW), around)
+            if np.count_nonzero(cover) > _HIDER * np.count_nonzero(place):
+                return Cause(kind, sight, np.zeros_like(place), cover)
+    return None
+
+
+def _why_gone(origin: np.ndarray, last: int, past: Sequence[Sight]) -> Cause | None:
+    """`last` is the first frame that no longer showed the thing in its place."""
     first, shift = max(last - 4, 0), 0j
     for index, (_, mask, velocity) in enumerate(_retraced(origin, past[first:], 1), first):
         shift += velocity

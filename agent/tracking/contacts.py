@@ -152,11 +152,10 @@ class Contacts:
     def _find_changes(self, scenery: Scenery, sight: Sight, tracking: Tracking) -> list[Cause]:
         before, causes = scenery.picture, []
         for region in scenery.settle(sight):
-            if np.count_nonzero(region) >= _THING and (cause := why_changed(region, before, list(self._past))):
-                at_rest = sight if cause.kind == "sets down" else self._past[0]
-                causes += [cause, Cause(cause.kind, at_rest, region, np.zeros_like(region))]
-                if cause.kind == "sets down":
-                    episode = _Episode(cause, before, 0j)
+            if np.count_nonzero(region) >= _THING and (found := why_changed(region, before, list(self._past))):
+                causes += found
+                if found[0].kind == "sets down":
+                    episode = _Episode(found[0], before, 0j)
                     episode.thing, episode.taught, episode.actor.lost = Body(region, sight.colours), True, True
                     episode.track = self._id_for(episode, tracking)
                     self._episodes.append(episode)

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from .boxes import grown, pieces, reframed, whole
+from .boxes import bounds, grown, pieces, reframed, whole
+from .changes import edge_strength
 
 LEAST = 14  # Cells in the smallest thing whose handling is seen.
 SLOW = 0.07  # Cells a frame: the flow's noise at rest.
@@ -49,6 +50,11 @@ def despeckled(mask: np.ndarray) -> np.ndarray:
     return cv2.medianBlur(mask.view(np.uint8), 3).view(bool)
 
 
+def contrast(picture: np.ndarray, mask: np.ndarray) -> float:
+    window = (bounds(mask).grown(2) & whole(mask)).window
+    return edge_strength(picture[window], mask[window])
+
+
 def as_pairs(vectors: np.ndarray) -> np.ndarray:
     return vectors[..., None].view(np.float32)
 
@@ -65,7 +71,7 @@ class Scenery:
         self.grid = np.dstack(np.meshgrid(np.arange(width), np.arange(height))).astype(np.float32)
         self.picture = self._anchor = self._searched = colours
         self._pose = _EYE  # From the frame to `_anchor`, which is resampled seldom so that it stays sharp.
-        self._shift = np.zeros((height, width, 2), np.float32)
+        self._shift: np.ndarray = np.zeros((height, width, 2), np.float32)
         self._quiet = np.zeros((height, width), np.float32)
         self._waited = 0.0
 
@@ -112,11 +118,20 @@ class Scenery:
         return settled
 
     def _still_regions(self, sight: Sight) -> Iterator[np.ndarray]:
-        height, width = sight.odd.shape
-        for box, piece in pieces(despeckled(sight.odd), LEAST):
-            inside = box.x0 and box.y0 and box.x1 < width and box.y1 < height
-            if inside and np.mean(self._quiet[box.window][piece] > _QUIET) > 0.85:
-                yield reframed(piece, box, whole(sight.odd))
+        frame, odd = whole(sight.odd), despeckled(sight.odd)
+        for box, piece in pieces(odd, LEAST):
+            if box.grown(1) & frame == box.grown(1) and np.mean(self._quiet[box.window][piece] > _QUIET) > 0.85:
+                odd[box.window][piece] = False
+                yield reframed(piece, box, frame)
+        # On a busy table changes run together and never all rest at once. So places that no mover is near go first,
+        # unless they show something new, which may be the lower half of what a hand still holds.
+        still = self._quiet > _QUIET
+        busy = grown(despeckled(odd & ~still), 2)
+        for box, piece in pieces(despeckled(odd & still), LEAST):
+            if np.mean(sight.ids[box.window][piece] > 0) < 0.5 and np.mean(busy[box.window][piece]) < 0.1:
+                region = reframed(piece, box, frame)
+                if contrast(sight.colours, region) < contrast(self.picture, region):
+                    yield region
 
     def _relit(self, sight: Sight) -> np.ndarray:
         """A copy of `picture` under the frame's light, which hidden parts of it have to keep up with."""

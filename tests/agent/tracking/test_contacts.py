@@ -76,8 +76,9 @@ def test_a_carrier_and_a_load_that_had_never_moved_are_two_tracks():
     assert contact.kind == "carries"
     assert overlap(tracking.instances == contact.track, shot.masks == 2) > 0.7
     assert overlap(tracking.instances == contact.other, shot.masks == 1) > 0.6
-    (cause,) = (cause for *_, handling in seen for cause in handling.causes)
-    assert cause.thing.sum() == pytest.approx((shot.masks == 2).sum() / 4, rel=0.35)
+    loads = {id(shot.frame): shot.masks[::2, ::2] == 2 for shot, *_ in seen}
+    causes = [cause for *_, handling in seen for cause in handling.causes]
+    assert min(overlap(cause.thing, loads[id(cause.sight.picture)]) for cause in causes) > 0.6
 
 
 def test_a_thing_that_is_brought_in_and_left_was_set_down():
@@ -86,6 +87,28 @@ def test_a_thing_that_is_brought_in_and_left_was_set_down():
     assert kinds(seen) == ["sets down"]
     at_rest = [cause for *_, handling in seen for cause in handling.causes][-1]
     assert overlap(at_rest.thing, seen[-1][0].masks[::2, ::2] == 3) > 0.7
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "found"),
+    [(0, 1, ["sets down"]), (1, 0, ["carries"]), (1, 1, [])],
+    ids=["left", "taken", "kept"],
+)
+def test_a_thing_that_comes_or_goes_under_a_larger_one_was_handled_by_it(before, after, found):
+    rng, causes, block = np.random.default_rng(0), [], np.s_[40:56, 72:88]
+    table, hand = (rng.integers(low, low + 20, (96, 160, 3), np.uint8) for low in (40, 190))
+    contacts = Contacts(tracker := Tracker())
+    for left in range(-72, 230, 6):
+        frame, flow, columns = table.copy(), np.zeros((96, 160, 2), np.float32), slice(max(left, 0), max(left + 60, 0))
+        if before if left < 50 else after:
+            frame[block] = 230, 30, 30
+        frame[20:76, columns], flow[20:76, columns, 0] = np.roll(hand, left, 1)[20:76, columns], 6
+        tracking = tracker.update(frame, flow, 1 / 30, contacts.carry(frame, flow, {}))
+        causes += contacts.update(tracking, 1 / 30).causes
+    assert [cause.kind for cause in causes] == 2 * found
+    if found:
+        assert causes[0].actor.sum() > 500
+        assert causes[1].thing[20:28, 36:44].mean() > 0.9 and causes[1].thing.sum() < 130
 
 
 @pytest.mark.parametrize(
