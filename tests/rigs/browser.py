@@ -15,7 +15,14 @@ from tests.rigs.waiting import wait_until
 PATIENCE_MS = 60_000
 REMOTE_NAME = "cameras.test"  # Loopback under a name that the browser does not trust as localhost.
 
+# The window's own controls are web pages too, and would take a third of the time of each page load.
+_UNUSED = (
+    "InitialWebUI,PreloadTopChromeWebUI,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,WebUIOmniboxPopup,WebUIReloadButton,"
+    "BackForwardCache,HttpsUpgrades,MediaRouter,NetworkTimeServiceQuerying,OptimizationHints,PaintHolding,"
+    "RenderDocument,SpareRendererForSitePerProcess"
+)
 _FLAGS = [
+    f"--disable-features={_UNUSED}",
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-quic",
@@ -64,6 +71,15 @@ _BOX = """(selector) => {
     node.scrollIntoView({ block: "nearest" });
     return node.getBoundingClientRect().toJSON();
 }"""
+_LEAVE = """async () => {
+    document.body.dispatchEvent(new KeyboardEvent("keydown", { key: "Escape", bubbles: true }));
+    location.hash = "stream=nowhere";
+    await new Promise((resolve) => addEventListener("hashchange", resolve, { once: true }));
+    document.activeElement.blur();
+    for (const toast of document.querySelectorAll(".toast")) toast.remove();
+    for (const fold of document.querySelectorAll("details")) fold.open = false;
+    for (const node of document.querySelectorAll("*")) node.scrollTo(0, 0);
+}"""
 STAGE = "#stage canvas"
 
 
@@ -84,6 +100,11 @@ class Tab:
         """Loads the page with this view in its address. `flow_style` stands for `flow.style`."""
         self.load(f"{self.url}/#{urlencode({k.replace('_', '.'): v for k, v in address.items()}, quote_via=quote)}")
         return self
+
+    def leave(self):
+        """Turns away from the stream, so that the next `go` starts afresh without the cost of loading the page."""
+        self.hover((0, 0))
+        self.evaluate(_LEAVE)
 
     def wait(self, condition, what):
         return wait_until(condition, what)
@@ -142,6 +163,10 @@ class Viewer(Tab):
 
     def button(self, name):
         return self.page.get_by_role("button", name=name, exact=True)
+
+    def leave(self):
+        self.page.unroute_all(behavior="ignoreErrors")
+        super().leave()
 
     def hover(self, point):
         self.page.mouse.move(*point)

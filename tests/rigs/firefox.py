@@ -69,9 +69,11 @@ class FirefoxTab(Tab):
         self._context = browser.call("browsingContext.create", type="tab")["context"]
         self._call("browsingContext.setViewport", viewport={"width": size[0], "height": size[1]})
 
+    def leave(self):
+        super().leave()
+        self.errors += [entry["text"] for entry in self._take("log.entryAdded") if entry["level"] == "error"]
+
     def close(self):
-        logged = self._take("log.entryAdded")
-        self.errors += [entry["text"] for entry in logged if entry["level"] == "error"]
         self._call("browsingContext.close")
 
     def load(self, address):

@@ -13,9 +13,9 @@ from ownflow.app.events.storage.schema import connect_to_write
 from ownflow.app.events.storage.writer import Writer
 from tests.rigs.browser import REMOTE_NAME, Viewer, chromium
 from tests.rigs.firefox import FirefoxTab, firefox
-from tests.rigs.footage import street
+from tests.rigs.footage import LAP, street
 from tests.rigs.scripted import crossing, detection, scenery
-from tests.rigs.server import serve
+from tests.rigs.server import serve, without_click_model
 
 PLUGIN = """
 from ownflow.agent import add_field
@@ -48,6 +48,7 @@ def server(tmp_path_factory):
     footage = street(folder)
     store_events(folder / "state" / "events", footage.with_name("lap.mp4"))
     (folder / "plugin.py").write_text(PLUGIN)
+    settings["models"] = without_click_model(folder)
     with serve(folder, f"street={footage}", "--plugin", folder / "plugin.py", **settings) as server:
         server.wait_running("street")
         yield server
@@ -103,6 +104,19 @@ def paused(server):
 
 
 @pytest.fixture
+def step_until(server, paused):
+    """Takes frames until `condition(seq)` is true, and returns its value. However busy the machine, none is dropped."""
+
+    def take(condition, what):
+        for _ in range(2 * LAP):
+            if found := condition(server.call("POST", "street/step").json()["seq"]):
+                return found
+        pytest.fail(f"two laps went by without {what}")
+
+    return take
+
+
+@pytest.fixture
 def past(server):
     """Reads these fields of an earlier frame of the stream."""
 
@@ -125,21 +139,35 @@ def taught(server):
         server.call("POST", "street/labels/undo")
 
 
+@pytest.fixture(scope="package")
+def chromium_tab(browser, server):
+    with Viewer(browser, server.url, reduced_motion="reduce") as viewer:
+        yield viewer.go(token=server.token, stream="nowhere")
+
+
+@pytest.fixture(scope="module")
+def firefox_tab(second_browser, server):
+    with FirefoxTab(second_browser, server.url) as viewer:
+        yield viewer.go(token=server.token, stream="nowhere")
+
+
+def lend(viewer):
+    yield viewer.go
+    viewer.leave()
+    errors, viewer.errors[:] = list(viewer.errors), []
+    assert errors == []
+
+
 @pytest.fixture
-def view(tab, server):
-    """Opens the viewer, signed in, with this view in its address."""
-    return lambda **address: tab().go(token=server.token, **address)
+def view(chromium_tab):
+    """Turns the tab that is open and signed in to this view."""
+    yield from lend(chromium_tab)
 
 
 @pytest.fixture(params=["chromium", "firefox"])
-def any_view(request, server):
+def any_view(request):
     """Like `view`, in each browser. The test may use only what `Tab` has."""
-    if request.param == "chromium":
-        yield request.getfixturevalue("view")
-        return
-    with FirefoxTab(request.getfixturevalue("second_browser"), server.url) as viewer:
-        yield lambda **address: viewer.go(token=server.token, **address)
-    assert viewer.errors == []
+    yield from lend(request.getfixturevalue(f"{request.param}_tab"))
 
 
 @pytest.fixture

@@ -113,7 +113,7 @@ def test_a_devices_camera_outlasts_a_dead_connection_and_leaves_no_picture_behin
     other = view(view="cameras", overlay="video")
     other.button("Use this device's camera").click()
     expect(other.page).to_have_title("this-device-2 · ownflow")
-    other.close()
+    other.button("Stop sharing").click()
 
     viewer.button("Stop sharing").click()
     expect(viewer.page.locator("#notice")).to_contain_text("Waiting for a camera")

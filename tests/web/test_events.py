@@ -33,9 +33,9 @@ def name_zone(viewer, name):
     expect(viewer.page.locator("dialog")).to_have_count(0)
 
 
-def test_a_drawn_line_counts_a_walker_in_the_chart_the_csv_and_the_events(view, server, live, zones):
+def test_a_drawn_line_counts_a_walker_in_the_chart_the_csv_and_the_events(view, server, paused, step_until, zones):
     viewer = view(overlay="video").wait_drawn("video")
-    page, size = viewer.page, live["size"]
+    page, size = viewer.page, paused["size"]
 
     viewer.button("Draw a line").click()
     viewer.drag(viewer.spot(60, 0, size), viewer.spot(60, 71, size))
@@ -43,9 +43,9 @@ def test_a_drawn_line_counts_a_walker_in_the_chart_the_csv_and_the_events(view, 
 
     [line] = zones()
     assert line["points"] == [pytest.approx([0.63, y], abs=0.02) for y in (0, 1)]
+    step_until(lambda _: server.http.get("/api/v1/events?stream=street&kind=crossed").json(), "a crossing")
     expect(page.locator("#latest")).to_contain_text("crossed <i>kerb")
     expect(page.locator(".counts g").first).to_be_attached()
-    server.change("street", paused=True)
 
     def agreed():
         counts = server.call("GET", "street/counts").json()["lines"]["<i>kerb"]
@@ -56,8 +56,10 @@ def test_a_drawn_line_counts_a_walker_in_the_chart_the_csv_and_the_events(view, 
     with viewer.download(page.get_by_role("link", name="CSV").click).open() as file:
         assert sum(int(row["count"]) for row in csv.DictReader(file)) >= crossings
 
-    page.locator("#latest > a", has_text="crossed").first.click()
-    expect(page.locator("dialog h2")).to_contain_text("crossed <i>kerb")
+    with page.context.expect_page() as opened:
+        page.locator("#latest > a", has_text="crossed").first.click(modifiers=["ControlOrMeta"])
+    with opened.value as events:
+        expect(events.locator("dialog h2")).to_contain_text("crossed <i>kerb")
 
 
 def test_an_area_is_clicked_out_renamed_and_removed(view, paused, zones):

@@ -6,7 +6,6 @@ import numpy as np
 
 from ownflow.agent.catalogue import CATALOGUE, PARTS
 from ownflow.app.colour import colourise
-from tests.rigs.waiting import wait_until
 
 OVERLAYS = {
     "Tracks": "tracks",
@@ -60,30 +59,30 @@ def readout(viewer):
     return {name: text.replace("−", "-") for name, text in zip(cells[::2], cells[1::2], strict=True)}
 
 
-def test_each_overlay_is_drawn_keeps_changing_and_is_explained(any_view, live):
+def test_each_overlay_is_drawn_keeps_changing_and_is_explained(any_view, paused, step):
     viewer = any_view()
     sentences = set()
     for title, overlay in OVERLAYS.items():
         viewer.choose(title)
         first = viewer.wait_drawn(overlay).pixels()
-
         assert first.std() > 3, title
-        viewer.wait(lambda first=first: not np.array_equal(viewer.pixels(), first), f"{title} to change")
+
+        step(viewer)
+        assert not np.array_equal(viewer.wait_drawn(overlay).pixels(), first), title
         assert viewer.texts(".legend") != [""], title
         sentences.update(viewer.texts(".sentence"))
     assert len(sentences) == len(OVERLAYS)
 
 
-def test_it_opens_on_tracks_with_their_outlines_ids_and_trails(any_view, server, paused, past):
-    def walker():
-        seq = server.call("POST", "street/step").json()["seq"]
+def test_it_opens_on_tracks_with_their_outlines_ids_and_trails(any_view, server, paused, step_until, past):
+    def walker(seq):
         before = {track["id"]: track["centre"] for track in server.call("GET", f"street/tracks?seq={seq - 8}").json()}
         for track in server.call("GET", "street/tracks").json():
             if track["area"] > 100 and math.dist(before.get(track["id"], track["centre"]), track["centre"]) > 8:
                 return seq, track["id"], before[track["id"]]
         return None
 
-    seq, number, (x, y) = wait_until(walker, "someone to walk", timeout=180)
+    seq, number, (x, y) = step_until(walker, "a walker")
     viewer = any_view().wait_drawn("tracks", seq)
     with_trails = viewer.pixels()
     viewer.choose("Off")
@@ -127,14 +126,13 @@ def test_features_have_the_colours_of_the_servers_pictures(any_view, server, pau
     assert np.mean((red > blue)[clear] == (channel > 0)[clear]) > 0.95
 
 
-def test_flow_takes_its_colour_from_the_wheel_and_can_be_arrows(any_view, server, paused):
-    def fast_pixels():
-        server.call("POST", "street/step")
+def test_flow_takes_its_colour_from_the_wheel_and_can_be_arrows(any_view, server, paused, step_until):
+    def fast_pixels(_):
         flow = server.snapshot("street", "flow")["flow"]
         fast = cv2.erode((np.hypot(*flow.transpose(2, 0, 1)) > 0.5).astype(np.uint8), np.ones((3, 3))) > 0
         return fast.sum() > 10 and (flow, fast)
 
-    flow, fast = wait_until(fast_pixels, "something to move", timeout=180)
+    flow, fast = step_until(fast_pixels, "motion")
     viewer = any_view(overlay="flow", flow_style="colour", flow_scale="0.5", strength=100).wait_drawn("flow")
     coloured = viewer.pixels(paused["size"])
     shading = 0.7 + 0.6 * lightness(server.snapshot("street", "frame")["frame"])
@@ -256,7 +254,7 @@ def test_the_grid_shows_every_field_of_one_frame(any_view, paused):
     assert "2" in viewer.texts("#caption label:has(:checked)")
 
 
-def test_it_asks_only_for_what_it_shows(tab, server, live):
+def test_it_asks_only_for_what_it_shows(tab, server, paused, step):
     viewer = tab()
     asked = viewer.watch_subscriptions()
 
@@ -285,4 +283,5 @@ def test_it_asks_only_for_what_it_shows(tab, server, live):
     viewer.page.evaluate(hide, True)
     viewer.wait(lambda: not asked, "a hidden tab to hang up")
     viewer.page.evaluate(hide, False)
-    viewer.wait_frames()
+    wait_asking()
+    step(viewer)
