@@ -13,6 +13,8 @@ import tempfile
 import time
 from pathlib import Path
 
+import psutil
+
 from tests.rigs.browser import Viewer, chromium
 from tests.rigs.server import Server
 
@@ -53,11 +55,17 @@ _REPLAY = """(frames) => {
 }"""
 
 
+def browser_seconds() -> float:
+    """The CPU time of all of Chromium's processes, which other work on the machine changes little."""
+    return sum(sum(p.cpu_times()[:2]) for p in psutil.Process().children(recursive=True) if "chrom" in p.name())
+
+
 def measure(viewer: Viewer, server: Server, seconds: float) -> dict[str, float]:
     def read() -> dict[str, float]:
         return {
             **viewer.page.evaluate("counts"),
             "seq": server.status(_NAME)["seq"],
+            "cpu": browser_seconds(),
             "at": time.perf_counter(),
         }
 
@@ -70,6 +78,7 @@ def measure(viewer: Viewer, server: Server, seconds: float) -> dict[str, float]:
         "learner fps": grown["seq"] / grown["at"],
         "received fps": grown["received"] / grown["at"],
         "drawn fps": grown["drawn"] / grown["at"],
+        "browser ms a frame": 1000 * grown["cpu"] / max(grown["drawn"], 1),
         "Mbit/s": megabits / grown["at"],
         "Mbit/s at 30 fps": 30 * megabits / max(grown["received"], 1),
     }

@@ -48,9 +48,11 @@ def server(tmp_path_factory):
     footage = street(folder)
     store_events(folder / "state" / "events", footage.with_name("lap.mp4"))
     (folder / "plugin.py").write_text(PLUGIN)
-    settings["models"] = without_click_model(folder)
+    settings["models"] = without_click_model(folder)  # It would take seconds for each click.
     with serve(folder, f"street={footage}", "--plugin", folder / "plugin.py", **settings) as server:
         server.wait_running("street")
+        server.call("POST", "street/outline", json={"x": 9, "y": 9})
+        server.wait_for("street", lambda status: status["notices"], "word of the missing click model")
         yield server
 
 
@@ -139,16 +141,22 @@ def taught(server):
         server.call("POST", "street/labels/undo")
 
 
+def prepared(viewer, server):
+    viewer.go(token=server.token).press("Close this notice")
+    viewer.leave()
+    return viewer
+
+
 @pytest.fixture(scope="package")
 def chromium_tab(browser, server):
     with Viewer(browser, server.url, reduced_motion="reduce") as viewer:
-        yield viewer.go(token=server.token, stream="nowhere")
+        yield prepared(viewer, server)
 
 
 @pytest.fixture(scope="module")
 def firefox_tab(second_browser, server):
     with FirefoxTab(second_browser, server.url) as viewer:
-        yield viewer.go(token=server.token, stream="nowhere")
+        yield prepared(viewer, server)
 
 
 def lend(viewer):

@@ -121,4 +121,4 @@ def test_on_a_phone_a_watcher_reads_events_and_can_change_nothing(review, server
     expect(page.locator("dialog img")).to_be_in_viewport(ratio=1)
     expect(page.locator("dialog .actions")).to_have_count(0)
     viewer.button("Older").tap()
-    expect(page.locator("dialog h2")).not_to_contain_text("cat")
+    expect(page.locator("dialog h2")).to_have_text([re.compile("crossed|left")])

@@ -120,13 +120,14 @@ def test_a_view_only_token_can_look_but_not_touch(tab, server, paused):
     assert server.status("street")["seq"] == paused["seq"]
 
 
-def test_light_and_dark_follow_the_system_until_switched(tab, server, paused):
-    viewer = tab(color_scheme="light").go(token=server.token).wait_drawn("tracks")
+def test_light_and_dark_follow_the_system_until_switched(view, paused):
+    viewer = view().wait_drawn("tracks")
     assert background_lightness(viewer) > 200
     viewer.page.emulate_media(color_scheme="dark")
     assert background_lightness(viewer) < 50
     viewer.button("Light or dark").click()
     assert background_lightness(viewer) > 200
+    viewer.page.emulate_media(color_scheme="light")
 
 
 def test_on_a_phone_nothing_sticks_out_and_a_tap_teaches(tab, server, paused):
@@ -148,10 +149,12 @@ def test_on_a_phone_nothing_sticks_out_and_a_tap_teaches(tab, server, paused):
     expect(page.locator("dialog")).to_contain_text("Choose an overlay")
 
 
-def test_on_a_small_phone_the_readout_and_the_timeline_stay_on_screen(tab, server, live):
+def test_on_a_small_phone_the_readout_and_the_timeline_stay_on_screen(tab, server, paused):
     viewer = tab(size=(320, 640)).go(token=server.token, overlay="roles").wait_drawn("roles")
+    expect(viewer.page.locator("#banner")).to_contain_text(re.compile("Outlines are rough.*ownflow models"))
+    viewer.button("Close this notice").click()
     for x in (2, 40, 55, 93):
-        viewer.hover(viewer.spot(x, 40, live["size"]))
+        viewer.hover(viewer.spot(x, 40, paused["size"]))
         expect(viewer.page.locator(".readout")).to_contain_text(f"{x}, 40")
         box = viewer.page.locator(".readout").bounding_box()
         assert 0 <= box["x"] <= 320 - box["width"]
@@ -162,7 +165,7 @@ def test_on_a_small_phone_the_readout_and_the_timeline_stay_on_screen(tab, serve
 
 
 def test_it_reconnects_by_itself_after_the_server_restarts(view, server, live, refusals):
-    viewer = view().wait_drawn("tracks")
+    viewer = view(overlay="video").wait_drawn("video")
     server.settings["port"] = urlsplit(server.url).port
 
     server.kill()

@@ -52,7 +52,7 @@ def test_outlines_follow_teaching_and_forgetting_while_paused_and_names_stay_tex
     page.mouse.click(*viewer.spot(*spot, paused["size"]))
     page.get_by_role("textbox", name="Name").fill(MARKUP)
     viewer.button("Teach").click()
-    expect(page.locator("#taught .name")).to_have_text(MARKUP)
+    expect(page.locator("#taught li .name")).to_have_text(MARKUP)
     expect(page.locator(".legend .name")).to_have_text(MARKUP)
     expect(page.locator("img[src=x]")).to_have_count(0)
 
@@ -94,6 +94,7 @@ def test_the_outline_shows_and_is_mended_before_the_name_is_given(view, server, 
 
     assert begin(viewer, size, (x, y))["points"] == [[x, y, False]]
     viewer.button("Take back the last piece").click()
+    expect(page.locator("dialog")).to_have_attribute("data-outline", "final")
     assert begin(viewer, size, (70, 50))["points"] == [[70, 50, True]]
     viewer.choose("Whole")
     viewer.choose("This one")
@@ -123,10 +124,10 @@ def test_names_ignore_case_and_undo_names_what_it_takes_back(view, paused, taugh
         expect(page.locator(".toast").last).to_contain_text(said)
     expect(page.locator("#taught li")).to_have_text(["Manby role, 2 clicks"])
 
-    viewer.button("Undo click on “background”").click()
-    expect(viewer.button("Undo click on “Man”")).to_be_visible()
-    viewer.button("Undo click on “Man”").dispatch_event("click", {"detail": 2})  # The rest of a double click.
-    viewer.button("Redo click on “background”").click()
+    viewer.button("Undo the click on “background”").click()
+    expect(viewer.button("Undo the click on “Man”")).to_be_visible()
+    viewer.button("Undo the click on “Man”").dispatch_event("click", {"detail": 2})  # The rest of a double click.
+    viewer.button("Redo the click on “background”").click()
     expect(page.locator("#taught")).to_contain_text("1 click on background")
     assert [label for label, *_ in clicks(taught)] == ["Man", "Man", "background"]
 
@@ -170,7 +171,7 @@ def test_teaching_by_keyboard_and_a_refused_name(view, paused, taught, refusals)
     assert taught()["clicks"] == []
 
     page.keyboard.type("pen\n")
-    expect(page.locator("#taught .name")).to_have_text("pen")
+    expect(page.locator("#taught li .name")).to_have_text("pen")
     width, height = paused["size"]
     assert clicks(taught) == [("pen", width // 2 + 1, height // 2 - 1, "look")]
 

@@ -52,8 +52,10 @@ export const tracks = {
       if (trails.has(id)) easel.stroke(trails.get(id), `${colour}b0`, 1.5);
       if (outline) easel.stroke(outline.path, colour, thing ? 2.25 : 1.5);
     }
-    for (const { id, thing, box, colour } of shown.toSorted((a, b) => Boolean(a.thing) - Boolean(b.thing))) {
-      const [x, y] = [(box[0] + box[2]) / 2, box[1] - 4 * easel.unit];
+    for (const { id, thing, box, outline, colour } of shown.toSorted((a, b) => Boolean(a.thing) - Boolean(b.thing))) {
+      // On the largest piece, since the box round several may have nothing at its top.
+      const { middle: x, top } = outline?.loops[0] ?? { middle: (box[0] + box[2]) / 2, top: box[1] };
+      const y = top - 4 * easel.unit;
       if (thing) easel.tag(`${thing.name} #${id}`, x, y, { colour });
       else easel.tag(`#${id}`, x, y, { scale: 0.8 });
     }

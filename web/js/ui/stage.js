@@ -132,6 +132,7 @@ export class Stage {
     if (store.state.view !== View.SINGLE) return;
     this.canvas.dataset.seq = frame?.shot.seq ?? "";
     if (!frame) {
+      this.canvas.dataset.overlay = "";
       easel.clear();
       setText(this.#hint, "");
       this.#readout.hidden = true;
