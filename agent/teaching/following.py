@@ -115,7 +115,8 @@ class Following:
                 moving.append(thing)
         if moving:
             thing = max(moving, key=lambda thing: thing.waited)
-            thing.follower.correct(picture)
+            near = [t.follower for t in self.seen() if t is not thing and t.follower.box.meets(thing.follower.window)]
+            thing.follower.correct(picture, [other.mask for other in near])
             thing.waited = 0
         self._since_mend += 1
         self._ask_for_mend(frame.moment)
@@ -195,7 +196,7 @@ class Following:
         alike = [mask for mask in regions(thing.click) if thing.click.by == "instance" or (mask & place).any()]
         candidates = [place, *alike[:_CANDIDATES]]
         scores = np.array([score(mask) for mask in candidates])
-        scores[0] += 2 * _LEAD * (scores[0] > _FOUND + 0.15)
+        scores += 2 * _LEAD * (scores > _FOUND) * np.array([overlap(mask, place) > 0.6 for mask in candidates])
         afar = np.array([not (mask & place).any() for mask in candidates])
         best = candidates[int(scores.argmax())]
         others = [s for s, mask in zip(scores, candidates, strict=True) if not (mask & best).any()]

@@ -63,7 +63,7 @@ def test_a_late_answer_replaces_the_rough_outline_and_no_step_waits_for_it():
         assert agent.pending == 1 and fields["instances"][54, 58] == cup
     finally:
         allowed.set()
-    wait_until(lambda: agent.refresh() and not agent.pending)
+    wait_until(lambda: agent.refresh() and not agent.pending, "the final outline")
     fields, (clicked, other) = agent.refresh(), cups((58, 50), (150, 50))[1]
     assert overlap(fields["instances"] == cup, clicked) > 0.8
     # The kind is found in the one that never moved and was never clicked, and the wall is left alone.

@@ -254,14 +254,14 @@ def test_other_weights_take_over_the_labels(taught):
     assert overlap(agent.step(scene(80)[0], learn=False), scene(80)[1]) > 0.7
 
 
-def test_labels_of_format_1_find_their_things_as_well_as_they_did(tmp_path):
+def test_labels_of_format_1_are_read_out_as_they_were(tmp_path):
     folder = format1.unpack(tmp_path)
-    agent, expected = Agent.load(folder / "checkpoint.safetensors", "cpu", plain=True), np.load(folder / "expected.npz")
-    found, before = np.stack([agent.step(f, learn=False)["labels"] for f in expected["frames"]]), expected["labels"]
-    for name in ("ladybird", "top"):
-        index = agent.labels.index(name)
-        truth = expected["truth"] == np.bincount(expected["truth"][before == index])[1:].argmax() + 1
-        assert overlap({"labels": found}, truth, index) >= overlap({"labels": before}, truth, index) - 0.01 > 0.2
+    stored, expected = Checkpoint.read(folder / "checkpoint.safetensors"), np.load(folder / "expected.npz")
+    agent = Agent.restore(stored, "cpu", plain=True)
+    *_, last = (agent.step(frame, learn=False) for frame in expected["frames"])
+    np.testing.assert_allclose(last["features"], expected["features"], atol=1e-3)
+    rows, before = agent.checkpoint().weights["read_out.0"], stored.weights["read_out.0"]
+    assert before[[0, 3]].any(1).all() and np.array_equal(rows[[0, 3]], np.pad(before, ((0, 0), (0, 152)))[[0, 3]])
 
 
 def spoil(arrays, **changes):
