@@ -195,7 +195,7 @@ class Following:
         # A thing that was named for its kind is not worth the risk of giving its id to another of them.
         alike = [mask for mask in regions(thing.click) if thing.click.by == "instance" or (mask & place).any()]
         candidates = [place, *alike[:_CANDIDATES]]
-        scores = np.array([score(mask) for mask in candidates])
+        scores = np.array([score(mask) for mask in candidates], float)
         scores += 2 * _LEAD * (scores > _FOUND) * np.array([overlap(mask, place) > 0.6 for mask in candidates])
         afar = np.array([not (mask & place).any() for mask in candidates])
         best = candidates[int(scores.argmax())]
