@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+import torch
 
 from ownflow.agent.scenes import Tabletop
 from ownflow.app.sources import Frame, parse_source
@@ -14,7 +15,8 @@ from ownflow.app.state.folder import open_state_folder
 from ownflow.app.streams.checkpointer import Checkpointer
 from ownflow.app.worker.agent_host import AgentHost
 from ownflow.app.worker.history import History
-from ownflow.app.worker.messages import Click, Controls, Plan, Start, Teach, Undo
+from ownflow.app.worker.link import WorkerLost
+from ownflow.app.worker.messages import Cause, Click, Controls, Load, Plan, Start, Teach, Undo
 from tests.rigs import format1
 
 
@@ -129,3 +131,13 @@ def test_only_a_long_spell_of_good_learning_clears_the_count_of_divergences(save
     for seconds, count in ((600, 1), (3600, 0)):
         divergences.learned_for(seconds)
         assert divergences.count == count
+
+
+def test_a_gradient_that_stays_not_finite_counts_as_a_divergence(monkeypatch):
+    grad, host = torch.autograd.grad, Nearby().host
+    monkeypatch.setattr(torch.autograd, "grad", lambda loss, *more, **options: grad(loss * torch.nan, *more, **options))
+    host.obey(Load(None))
+    with pytest.raises(WorkerLost, match="not finite") as lost:
+        for index, shot in zip(range(12), Tabletop((96, 72)), strict=False):
+            host.step(Frame(shot.frame, (96, 72), index / 30, 1), learn=True)
+    assert lost.value.cause is Cause.DIVERGED

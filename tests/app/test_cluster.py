@@ -44,11 +44,20 @@ def test_the_camera_is_decoded_on_a_node_and_a_local_source_waits_for_the_server
     server.call("DELETE", "local", 204)
 
 
-def test_streams_on_two_nodes_share_one_click_model_and_go_on_without_it(site):
+@pytest.fixture
+def second_stream(site):
     server, cluster, _ = site
     server.add("table", "demo")
     server.change("table", paused=True)
     server.wait_for("table", lambda s: s["held"])
+    yield
+    server.call("DELETE", "table", 204)
+    wait_until(lambda: len(cluster.actors()) == 1, "the actor to end")
+
+
+@pytest.mark.usefixtures("second_stream")
+def test_streams_on_two_nodes_share_one_click_model_and_go_on_without_it(site):
+    server, _, _ = site
     assert not server.click_models()
     for name in ("cam", "table"):
         server.call("POST", f"{name}/labels", json={"label": "thing", "x": 40, "y": 30})
@@ -58,8 +67,6 @@ def test_streams_on_two_nodes_share_one_click_model_and_go_on_without_it(site):
     model.kill()
     server.call("POST", "table/outline", json={"x": 20, "y": 20})
     assert "outlines clicks has ended" in server.status("table")["notices"][0]
-    server.call("DELETE", "table", 204)
-    wait_until(lambda: len(cluster.actors()) == 1, "the actor to end")
 
 
 def test_events_fields_and_checkpoints_cross_the_network(site):

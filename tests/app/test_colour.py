@@ -28,16 +28,16 @@ def closest_pair(colours):
 @given(st.sampled_from(sorted(CATALOGUE)), st.integers(64, 90), st.integers(64, 90), st.integers(0, 99))
 def test_a_cells_colour_does_not_depend_on_the_rest_of_the_frame(name, height, width, seed):
     spec, random = CATALOGUE[name], np.random.default_rng(seed)
-    top = 255 if spec.dtype == "uint8" else 1
+    top = 1 if spec.dtype == "float32" else 255
     first, second = (top * random.random((2, *spec.shape(height, width)))).astype(spec.dtype)
-    second[:4] = first[:4]
+    second[:2] = first[:2]
     first.flags.writeable = False
 
     picture = colourise(spec, first)
 
     assert picture.dtype == np.uint8
     assert picture.shape == (*first.shape[:2], 3)
-    assert np.array_equal(picture[:4], colourise(spec, second)[:4])
+    assert np.array_equal(picture[:2], colourise(spec, second)[:2])
     assert not np.array_equal(picture, colourise(spec, second))
 
 

@@ -58,11 +58,13 @@ def test_a_camera_gives_changing_fields_over_rest_and_the_websocket(site):
 
 def test_a_camera_that_is_down_frozen_or_dead_leaves_the_other_alone(site):
     server, cameras, clip = site
-    server.change("door", learning=False)
+    server.change("door", paused=True)
 
     def lost():
         status = server.wait_for("yard", lambda s: s["state"] == "reconnecting")
+        server.change("door", paused=False)
         server.wait_running("door", frames=5)
+        server.change("door", paused=True)  # It is spared while the other is waited for.
         late = server.status("yard")["seq"] - status["seq"]
         assert status["reason"] and late <= 3  # Those in the decoder, the reader and the step; none invented.
 
@@ -85,17 +87,15 @@ def test_a_camera_that_is_down_frozen_or_dead_leaves_the_other_alone(site):
 
 def test_what_was_learned_is_saved_unasked(site):
     server, _, _ = site
-    server.change("door", paused=True)
     server.wait_for("door", lambda s: s["saves"])
     slots = server.state.glob("streams/door/learned/checkpoint-*")
     assert max(Checkpoint.read(path).meta["agent"]["steps"] for path in slots) > 0
-    server.change("door", paused=False)
 
 
 def test_a_camera_s_password_and_address_are_corrected_with_nothing_lost(site):
     server, cameras, _ = site
     server.call("POST", "door/labels", json={"label": "mat", "x": 40, "y": 30})
-    before = server.change("door", password="mistyped")
+    before = server.change("door", password="mistyped", paused=False)
     refused = server.wait_for("door", lambda s: s["retry_in"])
     assert refused["state"] == "reconnecting" and "password" in refused["reason"]
     assert server.call("PATCH", "door", 422, json={"source": "demo"}).json()["field"] == "source"

@@ -11,6 +11,7 @@ from ownflow.agent import Checkpoint
 from ownflow.app.streams.status import advise
 from ownflow.app.worker.messages import Report, State
 from tests.rigs.server import receive, sabotage, serve, without_click_model
+from tests.rigs.waiting import wait_until
 
 CUP = {"label": "cup", "x": 40, "y": 30}
 
@@ -22,6 +23,7 @@ def victim(tmp_path_factory):
     settings = {"models": without_click_model(folder), "log_level": "debug", "patience": 10}
     with serve(folder, "demo", "--fps", 10, "--no-rest", env=sabotage(folder), **settings) as server:
         server.wait_running("demo")
+        server.change("demo", paused=True)
         server.call("POST", "demo/labels", json=CUP)
         yield server
 
@@ -30,18 +32,18 @@ def test_a_new_ignored_region_leaves_no_stored_picture_as_it_was(victim):
     def pictures():
         return {path.read_bytes() for path in victim.state.rglob("records/*")}
 
-    victim.call("POST", "demo/reset")
-    victim.call("POST", "demo/revert")
-    victim.wait_running("demo")
+    for path in ("reset", "revert", "step"):
+        victim.call("POST", f"demo/{path}")
     victim.call("POST", "demo/labels", json=CUP)
-    victim.change("demo", paused=True)
+    wait_until(lambda: not victim.call("GET", "demo/labels").json()["pending"], "the outline")
     before = pictures()
     victim.change("demo", ignore=[[0, 0, 1, 0.3], [0, 0.55, 1, 1], [0, 0, 0.3, 1]])
     assert before and not before & pictures()
-    victim.change("demo", ignore=[], paused=False)
+    victim.change("demo", ignore=[])
 
 
 def test_a_full_disk_refuses_changes_spares_the_checkpoint_and_heals(victim):
+    victim.change("demo", paused=False)
     main, slots = victim.processes()[0], victim.state / "streams/demo/learned"
     limits = main.rlimit(resource.RLIMIT_FSIZE)
     main.rlimit(resource.RLIMIT_FSIZE, (100_000, limits[1]))
@@ -66,7 +68,7 @@ def test_a_full_disk_refuses_changes_spares_the_checkpoint_and_heals(victim):
 
 
 def test_a_slow_learner_drops_frames_and_says_what_would_help(victim):
-    dropped = victim.status("demo")["dropped"]
+    dropped = victim.change("demo", paused=False)["dropped"]
     (victim.folder / "fault").write_text("slow")
     status = victim.wait_for("demo", lambda s: s["advice"] and s["step_ms"] > 200 and s["dropped"] > dropped + 10)
     assert "freezing learning" in status["advice"] and "GPU" in status["advice"]
@@ -81,7 +83,7 @@ def test_a_slow_learner_drops_frames_and_says_what_would_help(victim):
 )  # fmt: skip
 def test_a_failed_worker_restarts_from_the_last_good_state_and_says_so(victim, fault, cause, plain):
     """The second crash in a row also makes the stream go on by the plain way."""
-    before = victim.status("demo")
+    before = victim.change("demo", paused=False)
     saved = max(Checkpoint.read(path).meta["agent"]["steps"] for path in victim.state.glob("streams/*/*/checkpoint-*"))
     with victim.socket("demo/ws?fields=flow", ping_interval=None) as client:
         receive(client)

@@ -53,7 +53,8 @@ def test_no_request_causes_a_server_error_or_an_undocumented_answer(server):
                 response = case.call(timeout=60)
                 if response.status_code == 201:
                     server.call("DELETE", quote(response.json()["name"], safe=""), 204)
-                server.change("demo", paused=True)
+                if case.method == "PATCH":
+                    server.change("demo", paused=True)
                 answers.add(response.status_code)
                 case.validate_response(response, checks=[not_a_server_error, response_schema_conformance])
 

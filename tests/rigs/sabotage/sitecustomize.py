@@ -8,12 +8,10 @@ from pathlib import Path
 _delay = []
 
 
-def _suffer(fault):
-    import torch
-
+def _suffer(agent, fault):
     if fault == "nan":
-        grad = torch.autograd.grad
-        torch.autograd.grad = lambda loss, *more, **options: grad(loss * torch.nan, *more, **options)
+        for weight in agent.network.parameters():
+            weight.data.fill_(float("nan"))
     elif fault == "error":
         raise RuntimeError("cannot read rtsp://admin:hunter2@127.0.0.1/cam?token=hunter2")
     elif fault == "hang":
@@ -30,7 +28,7 @@ def _install(order):
     def faulty_step(self, *arguments, **options):
         if order.exists() and (fault := order.read_text()):
             order.unlink()
-            _suffer(fault)
+            _suffer(self, fault)
         time.sleep(sum(_delay))
         return step(self, *arguments, **options)
 
