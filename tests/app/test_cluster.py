@@ -89,6 +89,7 @@ def test_events_fields_and_checkpoints_cross_the_network(site):
 @pytest.mark.parametrize("victim", ["actor", "node"])
 def test_a_stream_resumes_with_its_labels_when_its_actor_or_node_dies(site, victim):
     server, cluster, _ = site
+    saved = server.status("cam")["steps"]  # The click saves them.
     server.call("POST", "cam/labels", json={"label": victim, "x": 40, "y": 30})
     before = server.change("cam", lambda_r=2, paused=False)
     ((actor, node),) = cluster.actors().items()
@@ -99,7 +100,7 @@ def test_a_stream_resumes_with_its_labels_when_its_actor_or_node_dies(site, vict
         while receive(client)["seq"] < after["seq"]:
             pass
     assert victim in after["labels"] and after["labels"] == before["labels"]
-    assert after["steps"] > before["steps"] and after["tuning"] == before["tuning"]
+    assert after["steps"] >= saved > 0 and after["tuning"] == before["tuning"]
     assert "Ray actor" in after["notice"]
     (new_node,) = cluster.actors().values()
     assert victim == "actor" or new_node != node
