@@ -9,6 +9,7 @@ import numpy as np
 
 from ..frames import Region
 from ..models.encoder import MULTIPLE
+from ..tracking.boxes import reframed, whole
 
 _ID_PIXELS = 20_000  # About as many of a frame's ids are kept.
 _TRAIL = 600  # Frames over which a click can be carried to the present.
@@ -76,20 +77,18 @@ class Trail:
         self._steps.append((moment.token, moment.travel))
 
     def carry(self, mask: np.ndarray, moment: Moment) -> np.ndarray | None:
-        """A mask of that frame, in the newest one. None if the two are not connected."""
+        """A mask of that frame, moved on as a whole to the newest one. None if the two are not connected."""
         tokens = [token for token, _ in self._steps]
         if moment.token not in tokens:
             return None
         if not (later := list(self._steps)[tokens.index(moment.token) + 1 :]):
             return mask
-        cells, since = lattice(*moment.grid), np.zeros((*moment.grid, 2), np.float32)
+        share = moment.on_grid(mask)
+        cells, limits = np.argwhere(share >= 0.9 * share.max())[:, ::-1], np.array(moment.grid[::-1]) - 1
+        shift, step = np.zeros((2, 2))
         for _, travel in later:
-            step = cv2.merge(list(travel))
-            since = cv2.remap(since, cells - step, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE) + step
-        sources = lattice(*moment.size) - moment.off_grid(since) * (moment.padded[1] / moment.grid[1])
-        return cv2.remap(mask.view(np.uint8), sources, None, cv2.INTER_NEAREST) > 0
-
-
-def lattice(rows: int, columns: int) -> np.ndarray:
-    """Each cell's x and y."""
-    return cv2.merge(list(np.indices((rows, columns), np.float32)[::-1]))
+            columns, rows = np.rint(cells + shift + step).astype(int).clip(0, limits).T
+            step = np.median(travel[:, rows, columns], 1)
+            shift = shift + step
+        pixels = np.rint(shift * np.divide(moment.padded, moment.grid)[::-1]).astype(int).tolist()
+        return reframed(mask, whole(mask).shifted(*pixels), whole(mask))

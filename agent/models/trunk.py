@@ -27,7 +27,8 @@ def standardise(picture: Tensor) -> Tensor:
 def _conv(weight: Tensor, bias: Tensor, stride: int = 1) -> nn.Conv2d:
     outputs, inputs, side, _ = weight.shape
     groups = outputs if inputs == 1 else 1
-    conv = nn.Conv2d(inputs * groups, outputs, side, stride, side // 2, groups=groups, device="meta")
+    with torch.random.fork_rng(devices=[]):
+        conv = nn.Conv2d(inputs * groups, outputs, side, stride, side // 2, groups=groups)
     conv.weight, conv.bias = (nn.Parameter(x, requires_grad=False) for x in (weight, bias))
     return conv
 

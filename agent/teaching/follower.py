@@ -1,12 +1,10 @@
 """Holding on to one clicked thing: its outline is carried by the flow, then corrected by how the thing looks."""
 
 from collections.abc import Iterable
-from functools import cache
 
 import cv2
 import numpy as np
 
-from ..inference.moment import lattice
 from ..tracking.boxes import Box, bounds, grown, whole
 from .cues import CROP, GRID, Glance, Look, glance_at, motion_odds, smoothed
 from .eyes import Eyes
@@ -23,7 +21,7 @@ _WHOLE = 0.92  # Of its recent area.
 _STILL = 0.012, 22  # A thing rests while under this share of its window differs by over this many grey levels.
 _SHRINKING = 0.03  # The most by which a window's sides shrink in a frame, since a part of the thing may only be hidden.
 
-_cells = cache(lambda: (lattice(GRID, GRID) + 0.5) / GRID)
+_CELLS = (cv2.merge(list(np.indices((GRID, GRID), np.float32)[::-1])) + 0.5) / GRID  # Their x and y in the window.
 
 
 def _differs(one: np.ndarray, other: np.ndarray) -> np.ndarray:
@@ -72,7 +70,7 @@ class Outline:
         box = Box(*self._extent.round().astype(int).tolist()) & limits
         self.window = window = window_around(box, limits) if box.area else old
         self._flow = cut_out(flow, window, GRID)
-        places = _cells() * np.float32([window.width, window.height]) + np.float32(window[:2]) - self._flow
+        places = _CELLS * np.float32([window.width, window.height]) + np.float32(window[:2]) - self._flow
         scale = np.float32([GRID / old.width, GRID / old.height])
         sources = (places - np.float32(old[:2])) * scale - 0.5
         share = cv2.remap(self.share, sources, None, cv2.INTER_LINEAR)
@@ -111,6 +109,12 @@ class Follower(Outline):
     def resume(self, frame: np.ndarray, mask: np.ndarray) -> None:
         self.take(frame, mask)
         self._area, self.drift, self.likeness = float(np.count_nonzero(mask)), 0.0, 1.0
+
+    def catch_up(self, frame: np.ndarray, mask: np.ndarray) -> None:
+        """Resumes from an earlier frame's outline, which has been moved here but not reshaped."""
+        self.resume(frame, mask)
+        for _ in range(2):
+            self.correct(frame)
 
     def likeness_of(self, frame: np.ndarray, mask: np.ndarray) -> float:
         window = window_around(bounds(mask), whole(mask))

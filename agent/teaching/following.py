@@ -77,8 +77,8 @@ class Following:
         if now is None or there is None or not there.any():
             thing.lost, thing.rescues = 0.0, _RESCUES
         elif there is not mask:
-            thing.follower.take(now.frame, there)
-            thing.follower.drift, thing.place = _DRIFT * (1 - overlap(there, mask)) * 4, there
+            thing.follower.catch_up(now.frame, there)
+            thing.place = there
         for id in [id for id, thing in self.things.items() if thing.click.by != "instance"][:-_MOST]:
             del self.things[id]
 
@@ -163,7 +163,7 @@ class Following:
         if (there := self._trail.carry(mask, moment)) is not None and there.any():
             thing.mender.accept()
             follower.study(moment.frame, mask)
-            follower.resume(now.frame, there)
+            (follower.resume if there is mask else follower.catch_up)(now.frame, there)
             thing.lost = None
 
     def note_rivals(self, ids: Iterable[int]) -> None:
