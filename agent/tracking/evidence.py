@@ -55,21 +55,23 @@ class Scene:
     ) -> Evidence:
         """`owners` numbers the layers of the last frame, and `taken` is where its things were."""
         registration, travelled = self.registration, self.registration.travels
-        own = registration.follow(flow, ~taken[sparse] / (1 + np.square(self.background.speed[sparse] * 20)), seconds)
-        source = registration.grid - flow
+        source, colours = registration.grid - flow, cv2.cvtColor(frame, cv2.COLOR_RGB2YCrCb)
+        last, self._grey = self._grey, cv2.extractChannel(colours, 0)
+        moves = cv2.absdiff(self._grey, _fetched(last, source))
+        # The camera's motion is read from what keeps still, and keeps its looks.
+        doubt = np.square(self.background.speed[sparse] * 20) + np.square(np.square(cv2.blur(moves, _HALO.shape)[sparse] / 4))
+        own = registration.follow(flow, ~taken[sparse] / (1 + doubt), seconds)
         heirs = cv2.remap(owners, source, None, cv2.INTER_NEAREST)
         busy = taken | (heirs > 0)
         if travelled != registration.travels:
             self._settle(frame)
             self.background.forget(grown(busy, 2) | registration.travels)
-        colours = cv2.cvtColor(frame, cv2.COLOR_RGB2YCrCb)
-        last, self._grey = self._grey, cv2.extractChannel(colours, 0)
         if registration.travels:
             registration.anchor()
             own = own_flow(own, busy)
         self._flows = flow, own
         unmoved = _fetched(last, source + own) if registration.travels else registration.carry(last)
-        stays, moves = (cv2.absdiff(self._grey, other) for other in (unmoved, _fetched(last, source)))
+        stays = cv2.absdiff(self._grey, unmoved)
         own = own.view(np.complex64)[..., 0]
         self._speed = np.abs(own)
         least: float | np.ndarray = 0.08 + (0.03 * registration.speed + 0.1 if registration.speed else 0)
@@ -139,6 +141,15 @@ class Scene:
             edge_strength(to_frame(each)[box.window], mask) for each in (self.picture, self.background.picture)
         )
         return now < 0.95 * usual
+
+    def ripples(self, box: Box, mask: np.ndarray) -> bool:
+        """Whether a region's differences from the background cancel out over a few pixels, as those of water do."""
+        if self.registration.travels:
+            return False
+        now, usual = (self.registration.to_frame(each)[box.window] for each in (self.picture, self.background.picture))
+        change, where = cv2.subtract(now, usual, dtype=cv2.CV_16S), mask.view(np.uint8)
+        lasting, total = (sum(cv2.mean(np.abs(each), where)) for each in (cv2.blur(change, _HALO.shape), change))
+        return lasting < 0.45 * total
 
     def sharpened(self, things: np.ndarray) -> np.ndarray:
         """A mask without its fringe. Blur and compression spread a strong colour well beyond the thing that has it."""

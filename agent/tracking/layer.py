@@ -33,6 +33,7 @@ class Layer:
         self.strangers: set[Layer] = set()  # Those that are known to be other things.
         self.siblings: set[Layer] = set()  # Those that it was split from.
         self.divided = 0  # Looks in a row at which it seemed to be two things.
+        self.rippling = 0  # And at which it seemed to be water or leaves.
         self._view: tuple[np.ndarray, np.ndarray] | None = None
         self.restart(evidence)
 
@@ -75,7 +76,7 @@ class Layer:
     @property
     def solid(self) -> bool:
         """Whether the flow explains how it changes. It does not for ripples, leaves, noise or a change of light."""
-        return self.errors.imag < 0.75 * self.errors.real
+        return self.errors.imag < 0.75 * self.errors.real and not self.rippling
 
     @property
     def colours(self) -> np.ndarray:
@@ -206,7 +207,7 @@ class Layer:
         self.moves = abs(self.step) > STILL and cv2.mean(evidence.moving[window].view(np.uint8), where)[0] > 0.3
         self.rest = 0 if self.moves else self.rest + evidence.seconds
         self.score += 0.3 * (self._belief(evidence) - self.score)
-        if not self.id:
+        if not self.id or self.frames % 4 == 0:
             self.errors = 0.9 * self.errors + complex(*cv2.mean(evidence.errors[window], where)[:2])
 
     def _belief(self, evidence: Evidence) -> float:

@@ -186,6 +186,8 @@ class Tracker:
                 if len(layers) < MOST and (part := split(layer, evidence)):
                     layers.append(part)
                 shed(layer, evidence)
+                rippling = life.may_ripple(layer) and scene.ripples(layer.box, layer.mask)
+                layer.rippling = layer.rippling + 1 if rippling else 0
             stopped = 0.2 < layer.rest < 3 and layer.frames % (3 * every) == 0
             if stopped and scene.is_ghost(layer.box, layer.mask):
                 scene.forget(reframed(layer.mask, layer.box, whole(self._owners)))
