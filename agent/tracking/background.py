@@ -14,6 +14,7 @@ _SETTLED = 0.5  # Seconds after which an odd colour that no thing accounts for i
 _CELL = 8  # Pixels on a side of the cells in which the light is measured.
 _LOOK = 0.13  # Seconds of watching that count as one look.
 WARM = 12  # Looks after which the picture changes slowly.
+RESTLESS = 0.2  # The usual speed of water or leaves, in pixels a frame.
 UNIT = 8  # The `oddness` of a colour that lies one usual deviation away.
 ODD = 4 * UNIT  # That at which a colour is as likely a thing's as the background's.
 _HUE_KEPT = 20  # The most oddness of chroma that a shadow causes.
@@ -69,21 +70,32 @@ class Background:
         self._count *= ~where
         self.known, self.young = self.known & ~where, self.young | where
 
-    def learn(self, picture: np.ndarray, speed: np.ndarray, odd: np.ndarray, clear: np.ndarray, seconds: float) -> None:
-        """Only where the view is `clear` of things."""
+    def expect(self, speed: np.ndarray) -> None:
+        """At least this speed is usual. It spares the many small steps towards that of water."""
+        self.speed = cv2.max(self.speed, speed)
+
+    def learn(
+        self, picture: np.ndarray, speed: np.ndarray, odd: np.ndarray, clear: np.ndarray, free: np.ndarray, seconds: float
+    ) -> None:
+        """Only where the view is `clear`. How much a restless place varies is learned wherever it is `free` of tracks,
+        or the largest ripples would never be seen as usual.
+        """
+        restless = self.usual > RESTLESS
+        watched = clear | (free & restless)
         self.looks += 1
         slowest, weight = min(seconds / _MEMORY, 0.1), np.float32(min(max(seconds / _LOOK, 1), 4))
         self._odd_for = (self._odd_for + np.float32(seconds)) * (odd & clear)
-        self._count *= self._odd_for <= np.minimum(self._count * np.float32(0.04), np.float32(_SETTLED) + seconds)
+        patience = np.minimum(self._count * np.float32(0.04), np.float32(_SETTLED) + seconds)
+        self._count *= self._odd_for <= patience + np.float32(2 * seconds) * restless
         self._count += weight * clear
         if thorough := self.looks < WARM or self.looks % 2 == 0:
             miss = np.minimum(cv2.absdiff(picture, self.picture), self._spread)
             cv2.accumulateWeighted(
-                miss, self._deviation, max(1 / self.looks, 1 / 25), (clear & self.known).view(np.uint8)
+                miss, self._deviation, max(1 / self.looks, 1 / 25), (watched & self.known).view(np.uint8)
             )
             factor = 1.2 + 6 / (self.looks + 8)  # Steps towards the median, which passers-by leave alone.
             stepped = cv2.min(cv2.max(speed, self.speed / factor), self.speed * factor + 0.004)
-            cv2.copyTo(stepped, clear.view(np.uint8), self.speed)
+            cv2.copyTo(stepped, watched.view(np.uint8), self.speed)
         rates = np.maximum(weight / np.maximum(self._count, weight), np.float32(slowest)) * clear
         change = cv2.subtract(picture, self._mean, dtype=cv2.CV_32F)
         cv2.accumulateProduct(change, cv2.cvtColor(rates, cv2.COLOR_GRAY2RGB), self._mean)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from .background import ODD, UNIT, WARM, Background
+from .background import ODD, RESTLESS, UNIT, WARM, Background
 from .boxes import Box, bounds, filled, grown, pieces, whole
 from .changes import Changes, edge_strength
 from .parallax import own_flow
@@ -87,7 +87,7 @@ class Scene:
         known = self.background.known
         if not registration.travels:
             oddness = self._compare_colours(frame, colours, busy)
-            if (risen := self._risen(fast & registration.to_frame(known) & ~taken, own)).any():
+            if (risen := self._risen(fast & registration.to_frame(known) & ~taken & (usual < RESTLESS), own)).any():
                 self.forget(risen)
             known = registration.to_frame(self.background.known)
             state += (oddness + np.uint8(1)) * known
@@ -116,7 +116,8 @@ class Scene:
         at = min(max(int(point.imag), 0), flow.shape[0] - 1), min(max(int(point.real), 0), flow.shape[1] - 1)
         return complex(*(flow[at] - own[at]))
 
-    def learn(self, taken: np.ndarray, seconds: float) -> None:
+    def learn(self, taken: np.ndarray, things: np.ndarray, seconds: float) -> None:
+        """`things` are those parts of what is `taken` that have ids."""
         background, registration = self.background, self.registration
         if registration.travels:
             return
@@ -125,7 +126,8 @@ class Scene:
         unseen = np.count_nonzero(clear & ~background.known) > clear.size // 300
         if background.looks < WARM or self._waited > _LESSON or self._frames >= (2 if unseen else _FRAMES):
             speed, odd = registration.to_background(self._speed), self._oddness > ODD
-            background.learn(self.picture, speed, odd, clear, self._waited)
+            free = self._in_view & ~registration.to_background(things)
+            background.learn(self.picture, speed, odd, clear, free, self._waited)
             self._waited = self._frames = 0
         if registration.due:
             background.move(registration)
@@ -150,6 +152,9 @@ class Scene:
         change, where = cv2.subtract(now, usual, dtype=cv2.CV_16S), mask.view(np.uint8)
         lasting, total = (sum(cv2.mean(np.abs(each), where)) for each in (cv2.blur(change, _HALO.shape), change))
         return lasting < 0.45 * total
+
+    def excuse(self, ripples: np.ndarray) -> None:
+        self.background.expect(self.registration.to_background(self._speed * ripples / 8))
 
     def sharpened(self, things: np.ndarray) -> np.ndarray:
         """A mask without its fringe. Blur and compression spread a strong colour well beyond the thing that has it."""

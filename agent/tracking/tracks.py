@@ -111,12 +111,15 @@ class Tracker:
         self._share(evidence, {id: _shrunk(mask, factor) for id, mask in held.items()}, before)
         self._review(evidence, scene)
         self._owners = self._paint()
-        self._sharp = scene.sharpened(self._picture([layer.id > 0 for layer in self._layers]).view(bool))
+        things = self._picture([layer.id > 0 for layer in self._layers]).view(bool)
+        self._sharp = scene.sharpened(things)
         self._taken = grown(self._picture([not life.doubtful(layer, evidence) for layer in self._layers]).view(bool), 1)
         if not scene.registration.travels and scene.changes.due(seconds):
             ids = np.array([0, *(layer.id for layer in self._layers)], np.int32)
             scene.compare(self._picture([layer.rest < 1 for layer in self._layers]).view(bool), ids[self._owners])
-        scene.learn(self._taken, seconds)
+        if any(ripples := [layer.rippling > 0 and not layer.id for layer in self._layers]):
+            scene.excuse(self._picture(ripples).view(bool))
+        scene.learn(self._taken, things, seconds)
         return self.current(held)
 
     def _start(self, frame: np.ndarray, ignored: Sequence[tuple[slice, slice]]) -> Scene:
