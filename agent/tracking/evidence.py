@@ -60,7 +60,7 @@ class Scene:
         moves = cv2.absdiff(self._grey, _fetched(last, source))
         # The camera's motion is read from what keeps still, and keeps its looks.
         doubt = np.square(self.background.speed[sparse] * 20) + np.square(np.square(cv2.blur(moves, _HALO.shape)[sparse] / 4))
-        own = registration.follow(flow, ~taken[sparse] / (1 + doubt), seconds)
+        own = registration.follow(flow, ~taken[sparse] / (1 + doubt), (last, self._grey), seconds)
         heirs = cv2.remap(owners, source, None, cv2.INTER_NEAREST)
         busy = taken | (heirs > 0)
         if travelled != registration.travels:
@@ -193,7 +193,10 @@ class Scene:
             stays, moves = (cv2.mean(cv2.absdiff(now[window], other), where)[0] for other in (usual[window], moved))
             if moves + 0.3 < 0.7 * stays and box.width < moving.shape[1]:
                 speeds = np.abs(flow[window])
-                risen[window] |= piece & (speeds > 0.3 * np.median(speeds[piece]))
+                body = piece & (speeds > 0.3 * np.median(speeds[piece]))
+                risen[window] |= body
+                columns, rows = np.rint(source[body]).astype(int).clip(0, np.subtract(registration.size, 1)).T
+                risen[rows, columns] = True  # Where it stood.
         return risen
 
 

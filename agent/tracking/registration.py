@@ -40,8 +40,8 @@ class Registration:
     def anchor(self) -> None:
         self.pose = _EYE
 
-    def follow(self, flow: np.ndarray, trust: np.ndarray, seconds: float) -> np.ndarray:
-        """The flow less the camera's. `trust` weighs the points `sparse`."""
+    def follow(self, flow: np.ndarray, trust: np.ndarray, greys: tuple[np.ndarray, np.ndarray], seconds: float) -> np.ndarray:
+        """The flow less the camera's. `trust` weighs the points `sparse`, and `greys` are the last frame and this."""
         values, trust = flow[sparse].reshape(-1, 2), trust.ravel() + np.float32(1e-3)
         speeds = np.abs(values[:, 0]) + np.abs(values[:, 1])
         self.step, self.speed = np.zeros((2, 3)), 0.0
@@ -51,12 +51,19 @@ class Registration:
             better = trust @ (misses < _CLOSE) > 1.1 * (trust @ (speeds < _CLOSE))
             if (speed := self._reach(step)) > 2 * _STILL and (better or speed < _CLOSE):
                 self.step, self.speed = step, speed
+                if not self._explains(*greys, trust):
+                    self.step, self.speed = np.zeros((2, 3)), 0.0
         self._calm = 0 if self.speed else self._calm + 1
         self._judge_travel(values, trust, seconds)
         if not self.speed:
             return flow
         self.pose = self.pose @ (_EYE - np.vstack([self.step, np.zeros(3)]))
         return flow - cv2.transform(self.grid, self.step)
+
+    def _explains(self, last: np.ndarray, now: np.ndarray, trust: np.ndarray) -> bool:
+        """Whether the pictures agree better for the step. On a bare wall, the flow follows any shadow."""
+        moved, still = (cv2.blur(cv2.absdiff(now, each), (_STRIDE,) * 2)[sparse] for each in (self.carry(last), last))
+        return bool(trust @ moved.ravel() < trust @ still.ravel())
 
     def _judge_travel(self, values: np.ndarray, trust: np.ndarray, seconds: float) -> None:
         self._frames += 1
@@ -81,9 +88,11 @@ class Registration:
         some = np.s_[2:-2:5, 2:-2:5]
         seen, known = (picture[some].astype(np.float32).ravel() for picture in both)
         slopes = [cv2.Sobel(both[1], cv2.CV_16S, *order)[some].ravel() / np.float32(8) for order in ((1, 0), (0, 1))]
-        basis, error = _basis(self.grid[some]), seen - known
+        weight = trust[some].ravel()
+        gain = (known @ weight + 1) / (seen @ weight + 1)  # The exposure may have changed.
+        basis, error = _basis(self.grid[some]), seen * gain - known
         jacobian = np.vstack([basis * slope for slope in slopes])
-        weighted = jacobian * (trust[some].ravel() / (1 + (error / 8) ** 2))
+        weighted = jacobian * (weight / (1 + (error / 8) ** 2))
         normal = (weighted @ jacobian.T).astype(float)
         ridge = np.diag(np.tile([self.size[0] ** 2, self.size[1] ** 2, 1], 2) * 20.0)
         correction = np.linalg.solve(normal + ridge, weighted @ error).reshape(2, 3)
