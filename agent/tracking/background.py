@@ -75,7 +75,13 @@ class Background:
         self.speed = cv2.max(self.speed, speed)
 
     def learn(
-        self, picture: np.ndarray, speed: np.ndarray, odd: np.ndarray, clear: np.ndarray, free: np.ndarray, seconds: float
+        self,
+        picture: np.ndarray,
+        speed: np.ndarray,
+        odd: np.ndarray,
+        clear: np.ndarray,
+        free: np.ndarray,
+        seconds: float,
     ) -> None:
         """Only where the view is `clear`. How much a restless place varies is learned wherever it is `free` of tracks,
         or the largest ripples would never be seen as usual.

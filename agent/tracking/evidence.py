@@ -59,7 +59,9 @@ class Scene:
         last, self._grey = self._grey, cv2.extractChannel(colours, 0)
         moves = cv2.absdiff(self._grey, _fetched(last, source))
         # The camera's motion is read from what keeps still, and keeps its looks.
-        doubt = np.square(self.background.speed[sparse] * 20) + np.square(np.square(cv2.blur(moves, _HALO.shape)[sparse] / 4))
+        doubt = np.square(self.background.speed[sparse] * 20) + np.square(
+            np.square(cv2.blur(moves, _HALO.shape)[sparse] / 4)
+        )
         own = registration.follow(flow, ~taken[sparse] / (1 + doubt), (last, self._grey), seconds)
         heirs = cv2.remap(owners, source, None, cv2.INTER_NEAREST)
         busy = taken | (heirs > 0)

@@ -1,10 +1,9 @@
-"""Deciding what is one thing: splitting a layer that holds two, joining two that are one, and knowing one again."""
+"""Deciding what is one thing: splitting a layer that holds two, and joining two that are one."""
 
 from collections.abc import Sequence
 
 import cv2
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from .boxes import Box, bounds, filled, grown, pieces, reframed
 from .evidence import LEAST, Evidence
@@ -199,20 +198,3 @@ def _one_thing(main: Layer, part: Layer) -> bool:
         return False
     contact = np.count_nonzero(grown(main.mask, 1) & reframed(part.mask, part.box, main.box))
     return alike and contact > 0.5 * small**0.5
-
-
-def recognise(new: Sequence[Layer], lost: Sequence[Layer], seconds: float) -> list[tuple[Layer, Layer]]:
-    """Pairs of a new layer and the lost one that it is."""
-    if not new or not lost:
-        return []
-    costs = np.array([[_cost(layer, other, seconds) for other in lost] for layer in new])
-    pairs = zip(*linear_sum_assignment(costs.clip(max=3)), strict=True)
-    return [(new[row], lost[column]) for row, column in pairs if costs[row, column] < 3]
-
-
-def _cost(new: Layer, lost: Layer, seconds: float) -> float:
-    reach = 0.7 * lost.size + (0.5 * abs(lost.velocity) + 0.2 * lost.size) * min(lost.unseen + seconds, 2)
-    distance = abs(new.extent.centre - lost.extent.centre) / reach
-    colour = np.abs(new.colours - lost.colours).sum(1).mean() / 40
-    turn = abs(new.velocity - lost.velocity) / (abs(new.velocity) + abs(lost.velocity) + 0.3 * lost.size)
-    return float(distance + colour + 0.6 * abs(np.log(new.mass / lost.mass)) + turn / (0.6 + lost.unseen))

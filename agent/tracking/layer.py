@@ -1,6 +1,7 @@
 """One followed thing: a box that moves with the flow, and a template of its shape and colours that outlasts hiding."""
 
 import math
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -12,7 +13,16 @@ _CELLS = 24  # On a side of the template.
 _SPAN = 1.3  # The template's width and height, as multiples of the box's.
 _WHOLE = 0.72  # The share of its usual area that a thing shows when nothing hides it.
 _SETTLED = 5  # Frames in full view after which a thing's size is known.
+_HABIT = 1.2  # Seconds.
 STILL = 0.12  # Pixels a frame.
+
+
+class Habit(NamedTuple):
+    """How a thing looks and moves."""
+
+    colours: np.ndarray
+    height: float
+    velocity: complex
 
 
 class Layer:
@@ -34,6 +44,7 @@ class Layer:
         self.siblings: set[Layer] = set()  # Those that it was split from.
         self.divided = 0  # Looks in a row at which it seemed to be two things.
         self.rippling = 0  # And at which it seemed to be water or leaves.
+        self.habit: Habit | None = None  # Over the last seconds in which it was on its own.
         self._view: tuple[np.ndarray, np.ndarray] | None = None
         self.restart(evidence)
 
@@ -51,6 +62,22 @@ class Layer:
     def inherit(self, old: "Layer") -> None:
         """It turns out to be that thing."""
         self.id, self.age, self.path, self.frames = old.id, old.age, old.path, old.frames
+        self.habit = old.habit
+
+    def trade(self, other: "Layer") -> None:
+        """Each turns out to be the other."""
+        self.id, other.id = other.id, self.id
+        self.age, other.age = other.age, self.age
+        self.path, other.path = other.path, self.path
+        self.habit, other.habit = other.habit, self.habit
+
+    @property
+    def now(self) -> Habit:
+        return Habit(self.colours, self.extent.height, self.velocity)
+
+    def get_used(self, seconds: float) -> None:
+        now, share = self.now, min(seconds / _HABIT, 1)
+        self.habit = Habit._make(old + share * (new - old) for old, new in zip(self.habit or now, now, strict=True))
 
     def forget(self, others: "set[Layer]") -> None:
         self.strangers -= others

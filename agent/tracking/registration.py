@@ -40,7 +40,9 @@ class Registration:
     def anchor(self) -> None:
         self.pose = _EYE
 
-    def follow(self, flow: np.ndarray, trust: np.ndarray, greys: tuple[np.ndarray, np.ndarray], seconds: float) -> np.ndarray:
+    def follow(
+        self, flow: np.ndarray, trust: np.ndarray, greys: tuple[np.ndarray, np.ndarray], seconds: float
+    ) -> np.ndarray:
         """The flow less the camera's. `trust` weighs the points `sparse`, and `greys` are the last frame and this."""
         values, trust = flow[sparse].reshape(-1, 2), trust.ravel() + np.float32(1e-3)
         speeds = np.abs(values[:, 0]) + np.abs(values[:, 1])

@@ -14,7 +14,8 @@ from .boxes import Box, bounds, grown, meetings, reframed, whole
 from .changes import Change
 from .evidence import Evidence, Scene
 from .fitting import fit
-from .grouping import join, recognise, redundant, shed, split
+from .grouping import join, redundant, shed, split
+from .identity import recognise, untangle
 from .layer import Layer
 
 _PIXELS = 140_000  # Larger frames are shrunk by a whole factor.
@@ -69,7 +70,7 @@ class Tracker:
         self.next_id = 1
         self._scene: Scene | None = None
         self._shape: tuple[int, ...] = (0, 0)
-        self._factor = 1
+        self._factor, self._waited = 1, 0.0
         self._ignored: list[tuple[slice, slice]] = []
         self._layers: list[Layer] = []
 
@@ -207,6 +208,18 @@ class Tracker:
             layers.remove(old)
         for layer in new:
             layer.id = layer.id or self.new_id()
+        if (waited := self._waited + evidence.seconds) > _REVIEW:
+            untangle(layers)
+            for layer in layers:
+                if (
+                    layer.id
+                    and layer.mature
+                    and layer.age > 0.5
+                    and layer.area > 0.7 * layer.mass
+                    and not layer.crowded
+                ):
+                    layer.get_used(waited)
+        self._waited = 0 if waited > _REVIEW else waited
         if gone := set(self._layers) - set(layers):
             for layer in layers:
                 layer.forget(gone)
