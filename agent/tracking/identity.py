@@ -27,8 +27,8 @@ def _cost(new: Layer, lost: Layer, seconds: float) -> float:
     return float(distance + colour + 0.6 * abs(np.log(new.mass / lost.mass)) + turn / (0.6 + lost.unseen))
 
 
-def untangle(layers: Sequence[Layer]) -> None:
-    """Two neighbours trade ids when each looks and moves more as the other used to."""
+def untangle(layers: Sequence[Layer], seconds: float) -> None:
+    """Two neighbours trade ids when each looks and moves more as the other used to. `seconds` is since the last call."""
     known = {
         layer: layer.now
         for layer in layers
@@ -44,6 +44,9 @@ def untangle(layers: Sequence[Layer]) -> None:
                 gain = (gain + _unlike(known[other], other.habit) - _unlike(now, other.habit)) / 1.5
             if gain > _MARGIN and theirs < 1.6:
                 layer.trade(other)
+    for layer in layers:
+        if layer.id and layer.mature and layer.age > 0.5 and layer.area > 0.7 * layer.mass and not layer.crowded:
+            layer.get_used(seconds)
 
 
 def _unlike(now: Habit, usual: Habit) -> float:

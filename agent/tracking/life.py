@@ -36,8 +36,9 @@ def proven(layer: Layer, evidence: Evidence) -> bool:
 
 
 def may_ripple(layer: Layer) -> bool:
-    """Whether it is large enough to tell, and the flow does not show it to be rigid."""
-    return layer.area > 200 and layer.errors.imag > 0.4 * layer.errors.real
+    """Whether to look: it is large enough to tell, and the flow does not show it to be rigid."""
+    due = not layer.id or layer.rippling > 0 or layer.frames % 6 == 0
+    return due and layer.area > 200 and layer.errors.imag > 0.4 * layer.errors.real
 
 
 def plain(layer: Layer, evidence: Evidence) -> bool:

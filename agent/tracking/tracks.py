@@ -21,6 +21,7 @@ from .layer import Layer
 _PIXELS = 140_000  # Larger frames are shrunk by a whole factor.
 _NUMBERS = 255  # Of layers, which a uint8 picture tells apart.
 _SHORTEST = 1 / 120  # Seconds between frames. Less means that they arrived in a burst.
+_UNTANGLE = 0.19  # Seconds between looks for mixed-up ids.
 _REVIEW = 0.1  # Seconds between looks at whether a thing is really one.
 
 
@@ -208,18 +209,10 @@ class Tracker:
             layers.remove(old)
         for layer in new:
             layer.id = layer.id or self.new_id()
-        if (waited := self._waited + evidence.seconds) > _REVIEW:
-            untangle(layers)
-            for layer in layers:
-                if (
-                    layer.id
-                    and layer.mature
-                    and layer.age > 0.5
-                    and layer.area > 0.7 * layer.mass
-                    and not layer.crowded
-                ):
-                    layer.get_used(waited)
-        self._waited = 0 if waited > _REVIEW else waited
+        self._waited += evidence.seconds
+        if self._waited > _UNTANGLE:
+            untangle(layers, self._waited)
+            self._waited = 0
         if gone := set(self._layers) - set(layers):
             for layer in layers:
                 layer.forget(gone)
