@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 
 _CLIP_SIZE = (368, 208)
 _LIT = 0.3
-_LONGEST = {"people": 600}  # Frames to play of a clip.
+_LONGEST = {"people": 300}  # Frames to play of a clip.
 _TIMED = slice(180, 260)  # Frames of `bottles`, in which a hand comes, lifts a bottle and goes.
 _APART = {"walkers/campus-road": None, "movers/highway": 900}  # With the frames to play.
 _BOXES = {  # A frame, and a box within the thing at the clips' size.
