@@ -28,7 +28,7 @@ def _cost(new: Layer, lost: Layer, seconds: float) -> float:
 
 
 def untangle(layers: Sequence[Layer], seconds: float) -> None:
-    """Two neighbours trade ids when each looks and moves more as the other used to. `seconds` is since the last call."""
+    """Neighbours trade ids when each looks and moves more as the other used to. It is called every `seconds`."""
     known = {
         layer: layer.now
         for layer in layers
