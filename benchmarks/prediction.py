@@ -2,7 +2,8 @@
 
 Of the forecasts made in each clip's second half: PSNR of the mean squared error, and SSIM where things move.
 
-even     every frame
+even     every frame of the videos in clips/
+moving   every frame of those in follow/, whose cameras pan or are hand-held, at their own size
 dropped  a random 30% of the frames never arrive. The agents get timestamps, and DIS's flow is divided by the
          number of frame periods that it spans. A forecast is scored against the frame that it is for, arrived or not
 """
@@ -10,6 +11,7 @@ dropped  a random 30% of the frames never arrive. The agents get timestamps, and
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
@@ -71,10 +73,16 @@ def forecast_scores(
     return {k: tally.figures() for k, tally in tallies.items()}
 
 
+def _videos(data: Path, row: str, clips: Sequence[str]) -> dict[str, Path]:
+    if row == "moving":
+        return {path.parent.name: path for path in find(data, "follow/*/video.*")}
+    return {clip: find(data, f"clips/{clip}.*")[0] for clip in clips}
+
+
 def main() -> None:
     options = Options(__doc__)
     options.data()
-    options.subset("--rows", ["even", "dropped"])
+    options.subset("--rows", ["even", "moving", "dropped"])
     options.subset("--clips", CLIPS)
     options.subset("--agents", ["learning", "frozen"])
     options.subset("--horizons", [str(k) for k in range(1, HORIZONS + 1)])
@@ -83,9 +91,9 @@ def main() -> None:
     make, horizons = maker(args.device), [int(k) for k in args.horizons]
 
     for row in args.rows:
-        table = Table(f"Prediction, {row} frames")
-        for clip in args.clips:
-            frames = list(read_video(find(args.data, f"clips/{clip}.*")[0], CLIPS[clip], args.frames))
+        table = Table(f"Prediction, {row}")
+        for clip, path in _videos(args.data, row, args.clips).items():
+            frames = list(read_video(path, None if row == "moving" else CLIPS[clip], args.frames))
             steps = {name: partial(make().step, learn=name == "learning") for name in args.agents}
             numbers = arrivals(len(frames)) if row == "dropped" else None
             for k, figures in forecast_scores(frames, steps, horizons, numbers).items():
