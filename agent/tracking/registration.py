@@ -11,6 +11,7 @@ _CLOSE = 0.2  # Pixels a frame, within which a flow agrees with the camera's.
 _REACH = 24.0  # Pixels by which the frame may stray from the background's picture before that is moved.
 _FAR = 32.0  # Pixels that a camera covers in about a second when it travels, and not when it shakes.
 _NEAR = 10.0  # The same, when one motion does not fit the scenery.
+_SHAKE = 0.3  # Seconds within which a jolt swings back.
 _EARLY = 10  # Frames in which the way covered says little.
 _EYE = np.eye(3)
 
@@ -26,6 +27,7 @@ class Registration:
         self.pose, self.step, self.speed = _EYE, np.zeros((2, 3)), 0.0
         self.travels = False  # Whether the camera goes somewhere, so that no picture of the background lasts.
         self._way = np.zeros((2, 3))  # The sum of the last second's steps.
+        self._trend = np.zeros((2, 3))  # The same, with the shaking smoothed out.
         self._calm = self._frames = 0
 
     @property
@@ -71,6 +73,9 @@ class Registration:
         self._frames += 1
         self._way = (self._way * math.exp(-seconds) + self.step) * (self._calm < 4)
         way, near = self._reach(self._way), _NEAR * min(self._frames / _EARLY, 1) ** 2
+        self._trend += min(seconds / _SHAKE, 1) * (self._way - self._trend)
+        if not self.travels and self._frames > _EARLY:
+            way = self._reach(self._trend)
         if self.travels or way <= near:
             self.travels &= way > 0.7 * near
             return

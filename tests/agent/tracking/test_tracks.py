@@ -71,6 +71,19 @@ def test_two_that_cross_keep_their_ids(rate):
     assert sorted(late) == sorted(scene.ids) == [1, 2]
 
 
+def test_a_mix_up_between_two_that_meet_is_undone():
+    scene = Set()
+    scene.wait(15)
+    for x in range(10, 100):
+        tracking = scene.show((RED, x, 30, 14, 36), (BLUE, 140 - x, 56, 14, 36))
+        if x == 40:
+            before = tracking.at(x + 7, 40), tracking.at(147 - x, 80)
+        if x == 64:
+            first, second = scene.tracker._layers
+            first.trade(second)
+    assert (tracking.at(106, 40), tracking.at(48, 80)) == before
+
+
 def test_two_side_by_side_stay_two():
     scene = Set()
     scene.wait(15)
@@ -213,6 +226,27 @@ def test_scenery_that_slides_by_at_many_depths_is_no_thing():
         tracking = tracker.update(frame, flow, 1 / 30)
     assert [track.box for track in tracking.tracks] == [pytest.approx((69, 50, 89, 70), abs=3)]
     assert tracker.next_id == 2
+
+
+def test_water_is_no_thing_at_five_frames_a_second_and_a_boat_on_it_is():
+    tracker, rng, boat = Tracker(), np.random.default_rng(0), texture(40, 16, RED, 1)
+    for n in range(45):
+        frame, flow = texture(*SIZE, (60, 90, 60)), np.zeros((*SIZE[::-1], 2), np.float32)
+        frame[50:] = texture(160, 70, (130, 150, 180), n + 2)
+        flow[50:] = cv2.resize(rng.normal((2, 0), 2, (7, 16, 2)), (160, 70))
+        if n > 30:
+            window = np.s_[70:86, 6 * (n - 30) : 6 * (n - 30) + 40]
+            frame[window], flow[window] = boat, (6, 0)
+        tracking = tracker.update(frame, flow, 0.2)
+    assert [(track.id, track.box) for track in tracking.tracks] == [(1, pytest.approx((84, 70, 124, 86), abs=3))]
+
+
+def test_a_flow_that_the_pictures_belie_does_not_move_the_camera():
+    tracker, frame = Tracker(), np.full((*SIZE[::-1], 3), 130, np.uint8)
+    frame[90:] = texture(160, 30, (200, 200, 190))
+    flow = np.zeros((*SIZE[::-1], 2), np.float32)
+    flow[:90] = 0, 1.5
+    assert not any(tracker.update(frame, flow, 1 / 30).camera_speed for _ in range(5))
 
 
 def test_what_is_left_and_what_is_taken():
