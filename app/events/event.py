@@ -9,6 +9,14 @@ Box = tuple[float, float, float, float]
 Direction = Literal["left", "right"]
 
 
+def area(box: Box) -> float:
+    return max(box[2] - box[0], 0) * max(box[3] - box[1], 0)
+
+
+def shared_area(a: Box, b: Box) -> float:
+    return area((max(a[0], b[0]), max(a[1], b[1]), min(a[2], b[2]), min(a[3], b[3])))
+
+
 class Kind(StrEnum):
     UNUSUAL = "unusual"
     LEFT = "left"

@@ -6,6 +6,7 @@ from operator import itemgetter
 
 from ..event import Detection, Kind
 from ..messages import Counted, Ended, Rules, Started
+from .changes import Changes
 from .episodes import Episodes
 from .lens import Lens
 from .observation import Observation
@@ -19,7 +20,7 @@ _HANDLING = {"pushes": "pushed", "carries": "picked up", "sets down": "set down"
 class Detector:
     def __init__(self, rules: Rules) -> None:
         self._rules = rules
-        self._episodes, self._traffic, self._lens = Episodes(), Traffic(), Lens()
+        self._episodes, self._traffic, self._lens, self._changes = Episodes(), Traffic(), Lens(), Changes()
         self._time = self._lost_at = -math.inf
         self.configure(rules)
 
@@ -56,7 +57,7 @@ class Detector:
 
     def _sightings(self, seen: Observation) -> Iterator[tuple[Hashable, Detection]]:
         """Of several with one key, the last stands."""
-        settings, by_score = self._rules.settings, itemgetter("score")
+        by_score = itemgetter("score")
         labels = {track["id"]: track["label"] for track in seen.tracks}
         if reason := self._lens.trouble:
             yield Kind.BLOCKED, seen.detection(Kind.BLOCKED, {"box": (0, 0, *seen.size)}, reason=reason)
@@ -66,11 +67,10 @@ class Detector:
         for track in sorted(seen.tracks, key=by_score):
             if label := track["label"]:
                 yield (Kind.SEEN, label), seen.detection(Kind.SEEN, track, track=track["id"], label=label)
-        for change in seen.changes:
-            kind, thing, age = Kind(change["kind"]), change["track"], change["seconds"]
-            if age >= (settings.left_seconds if kind is Kind.LEFT else settings.taken_seconds):
-                about = {"track": thing, "label": labels.get(thing), "since": seen.stamp - age}
-                yield (kind, change["key"]), seen.detection(kind, change, **about)
+        for change in self._changes.update(seen, self._rules.settings):
+            kind, thing = Kind(change["kind"]), change["track"]
+            about = {"track": thing, "label": labels.get(thing), "since": seen.stamp - change["seconds"]}
+            yield (kind, change["key"]), seen.detection(kind, change, **about)
         for contact in sorted(seen.contacts, key=by_score):
             thing, other = contact["track"], contact["other"]
             about = {"track": thing, "label": labels.get(thing), "other": other, "reason": _HANDLING[contact["kind"]]}

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from ..event import Box, Detection, Kind
+from ..event import Box, Detection, Kind, area, shared_area
 
 _SAME_PLACE = 0.3  # Intersection over union.
 
@@ -30,9 +30,5 @@ def _traits(event: Detection) -> tuple[str | None, ...]:
 
 def _overlap(a: Box | None, b: Box | None) -> float:
     assert a and b
-    shared = _area((max(a[0], b[0]), max(a[1], b[1]), min(a[2], b[2]), min(a[3], b[3])))
-    return shared and shared / (_area(a) + _area(b) - shared)
-
-
-def _area(box: Box) -> float:
-    return max(box[2] - box[0], 0) * max(box[3] - box[1], 0)
+    shared = shared_area(a, b)
+    return shared and shared / (area(a) + area(b) - shared)

@@ -126,6 +126,15 @@ def test_a_change_is_reported_once_it_has_lasted(kind, wait):
     assert run.play(6).events(Ended)[0].end == 29.5
 
 
+def test_a_change_counts_only_once_nobody_stands_over_it_and_then_whoever_passes():
+    someone = track(50) | {"box": (30, 10, 70, 110)}
+    assert not Run().play(5, changes=[change()], tracks=[someone]).play(1, changes=[change()]).play(3).events()
+    assert not Run().play(5, changes=[change(box=(40, 30, 60, 32))]).events()
+    assert Run().play(0, changes=[change()], tracks=[someone | {"box": BOX}]).events()
+    run = Run().play(1, changes=[change()], tracks=[someone]).play(3, changes=[change()])
+    assert (len(run.play(8, changes=[change()], tracks=[someone]).events()), run.events(Ended)) == (1, [])
+
+
 @pytest.mark.parametrize(("kind", "words"), HANDLING.items())
 def test_handling_names_both_tracks_and_what_was_done(kind, words):
     contact = {"track": 1, "other": 2, "kind": kind, "score": 0.8, "box": BOX}
