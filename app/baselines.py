@@ -16,7 +16,7 @@ def grey(frame: np.ndarray) -> np.ndarray:
 def dis(previous: np.ndarray, current: np.ndarray) -> np.ndarray:
     """OpenCV's DIS, medium preset, on grey frames."""
     solver = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
-    return -solver.calc(grey(current), grey(previous), None)  # type: ignore[call-overload]
+    return -solver.calc(grey(current), grey(previous), None)
 
 
 def farneback(previous: np.ndarray, current: np.ndarray) -> np.ndarray:

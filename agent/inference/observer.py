@@ -61,8 +61,8 @@ class Observer:
         trunk = None if self._since_key else self._trunk
         values = frame, *(np.array(x, np.float32) for x in (interval, not self._repeats, self._rng.random(3)))
         frame_input = FrameInput._make([*map(torch.from_numpy, values), interval == 1])
-        state, digest, crop = self._engine.overlap(infer_frame, (self._network, trunk, last, frame_input), beside)
-        digest = HostDigest(digest, crop)
+        state, summary, crop = self._engine.overlap(infer_frame, (self._network, trunk, last, frame_input), beside)
+        digest = HostDigest(summary, crop)
         self._last = frame, state, digest
         intervals = self._interval, 0 if self._repeats else interval
         self._interval = intervals[1]

@@ -61,7 +61,7 @@ class Network(nn.Module):
         self.read_out = nn.ParameterList([torch.zeros(MAX_LABELS, sum(ROW))])  # Row k − 1 reads label k out.
         self.blend, self.hints = Blend(), Hints()
         self.register_buffer("maturity", torch.tensor(0))  # Live steps' worth of training that the flow has had.
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, before: Tensor, now: Tensor, general: Tensor | None = None) -> NetworkOutput:
         """What two N×3×H×W pictures, RGB from 0 to 1, say without a longer past. H and W are multiples of 16.

@@ -79,7 +79,7 @@ class PretrainedTrunk(nn.Module):
                 stride = 2 if k == 0 and stage in _HALVING else 1
                 blocks.append(_Block(own, stride, _hardswish if stage >= _FIRST_SWISH else torch.relu_))
             self.stages.append(nn.Sequential(*blocks))
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, picture: Tensor) -> list[Tensor]:
         """The maps at strides 4, 8 and 16 of N×3×H×W RGB from 0 to 1. Cell (i, j) is centred on pixel (i·s, j·s)."""

@@ -29,7 +29,7 @@ class _Act(NamedTuple):
 
     made: bool
     clicks: dict[Click, int]  # With each one's place in the list.
-    index: int  # The label's.
+    label_index: int
 
     @property
     def phrase(self) -> str:
@@ -119,7 +119,7 @@ class Teacher:
         self._apply(act, made=act.made)
 
     def _apply(self, act: _Act, *, made: bool) -> None:
-        label, index = next(iter(act.clicks)).label, act.index
+        label, index = next(iter(act.clicks)).label, act.label_index
         if made:
             self.labels += [None] * (index + 1 - len(self.labels))
             self.labels[index] = label

@@ -102,8 +102,8 @@ class _Session:
     def _play(self, video: Video, signals: Sequence[int]) -> bool:
         settings, agent, folder = self._settings, self._agent, self._root / video.folder
         size = self._sizing(video.size)  # Kept throughout, since a dataset has one shape.
-        entry = {"source": video.source.display, "folder": video.folder, "source_size": video.size, "size": size}
-        entry |= {"first_frame": video.frames.start, "frames": 0, "events": 0, "clicks": []}
+        entry: dict[str, Any] = {"source": video.source.display, "folder": video.folder, "source_size": video.size}
+        entry |= {"size": size, "first_frame": video.frames.start, "frames": 0, "events": 0, "clicks": []}
         self.record.videos.append(entry)
         pipeline, outputs = Pipeline(agent), Outputs(folder, self._specs, size, settings.zones)
         review = Review(folder, video.title, settings.zones, settings.for_worker())
