@@ -5,6 +5,7 @@ import runpy
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from pathlib import Path
 
@@ -25,11 +26,11 @@ def server(tmp_path_factory):
     (folder / "scene").mkdir()
     random = np.random.default_rng(0)
     wall = cv2.resize(random.uniform(60, 160, (9, 12, 3)), (96, 72), interpolation=cv2.INTER_CUBIC)
-    for index in range(120):
+    for index in range(80):
         image = wall + random.normal(0, 1, wall.shape)
         image[12:28, 12:28] = (240, 60, 20)
-        if index >= 60:
-            left = 2 * (index - 60) - 16
+        if index >= 20:
+            left = 2 * (index - 20) - 16
             image[44:62, max(left, 0) : max(left + 16, 0)] = (20, 20, 240)
         cv2.imwrite(str(folder / "scene" / f"{index}.png"), image.astype(np.uint8))
     with serve(folder, "scene=scene", token="example", plain=True, models=without_click_model(folder)) as server:
@@ -74,7 +75,13 @@ def test_subscribe(server):
 
 def test_alert_on_event(server):
     server.call("PUT", "scene/zones", json=[{"name": "gate", "points": [[0.5, 0], [0.5, 1]]}])
-    (line,) = client(server, "alert_on_event.py", count=1)
+    server.change("scene", paused=True)
+    with ThreadPoolExecutor(1) as pool:
+        printed = pool.submit(client, server, "alert_on_event.py", count=1)
+        while not printed.done():  # Frame by frame, since a slow machine would drop too many to follow the block.
+            server.call("POST", "scene/step")
+    server.change("scene", paused=False)
+    (line,) = printed.result()
     assert "crossed gate" in line
     assert cv2.imread(str(server.folder / line.split()[-1])).shape == (72, 96, 3)
 
