@@ -89,9 +89,10 @@ def test_events_fields_and_checkpoints_cross_the_network(site):
 @pytest.mark.parametrize("victim", ["actor", "node"])
 def test_a_stream_resumes_with_its_labels_when_its_actor_or_node_dies(site, victim):
     server, cluster, _ = site
-    saved = server.status("cam")["steps"]  # The click saves them.
+    server.change("cam", paused=False)
+    saved = server.wait_for("cam", lambda s: s["steps"])["steps"]  # The click saves them.
     server.call("POST", "cam/labels", json={"label": victim, "x": 40, "y": 30})
-    before = server.change("cam", lambda_r=2, paused=False)
+    before = server.change("cam", lambda_r=2)
     ((actor, node),) = cluster.actors().items()
     with server.socket("cam/ws") as client:
         kill_tree(actor if victim == "actor" else cluster.nodes[node])
