@@ -44,7 +44,7 @@ class Crossing(NamedTuple):
 def true_crossings(rows: Iterable[Sequence[float]], times: Sequence[float], width: int) -> Iterator[Crossing]:
     """`rows` are frame, id, x0, y0, x1, y1."""
     sides: defaultdict[tuple[float, str], bool | None] = defaultdict(lambda: None)
-    for frame, thing, x0, _, x1, _ in sorted(rows):
+    for frame, thing, x0, _, x1, _ in sorted(map(tuple, rows)):
         for line in LINES:
             offset, before = (x0 + x1) / 2 - line.points[0][0] * width, sides[thing, line.name]
             if abs(offset) >= _PAST:

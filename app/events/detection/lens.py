@@ -44,7 +44,7 @@ class Lens:
     def __init__(self) -> None:
         self.trouble: str | None = None
         self._layout: object = None
-        self._looked = -math.inf
+        self._looked, self._turned = -math.inf, 0.0
 
     def update(self, seen: Observation) -> None:
         now, elapsed = seen.frame.time, seen.frame.time - self._looked

@@ -150,10 +150,10 @@ def test_a_review_lists_finished_events_and_replaces_only_its_own_files(tmp_path
 def test_a_real_agent_s_changes_and_a_covered_lens_become_events(tmp_path):
     pipeline, noise = Pipeline(Agent("cpu", models=tmp_path)), np.random.default_rng(0)
     with Review(tmp_path, "hall", settings=WatchSettings(left_seconds=4, taken_seconds=4)) as review:
-        for second in np.arange(0, 14, 0.4):
-            picture, x = scenery() // 2 + noise.integers(0, 3, scenery().shape, np.uint8), 40 if second < 4 else 240
+        for second in np.arange(0, 15, 0.4):
+            picture, x = scenery() // 2 + noise.integers(0, 3, scenery().shape, np.uint8), 40 if second < 5 else 240
             picture[100:140, x : x + 40] = 250, 220, 30
-            frame = frame_of(second, picture if second < 11 else np.full_like(picture, 60))
+            frame = frame_of(second, picture if second < 12 else np.full_like(picture, 60))
             review.observe(frame, pipeline.step(frame, learn=False).fields, pipeline.agent)
     events = [json.loads(line) for line in (tmp_path / "events.jsonl").read_text().splitlines()]
     boxes = {"taken": [20, 50, 40, 70], "left": [120, 50, 140, 70], "blocked": [0, 0, *SIZE]}
