@@ -1,5 +1,6 @@
 """The CPU's faster way: tapes, played on two threads."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -21,7 +22,7 @@ class Lanes(RecordingEngine):
     """
 
     def __init__(self, device: torch.device) -> None:
-        super().__init__(device, Recordings(Tape, _TAPE_AT))
+        super().__init__(device, Recordings(partial(_tape, defaultdict(torch.UntypedStorage)), _TAPE_AT))
         self._threads = 0
         self._plain = Engine(device)
         self._lanes: list[ThreadPoolExecutor] = []
@@ -67,6 +68,11 @@ class Lanes(RecordingEngine):
         for lane, share in zip(self._lanes, shares, strict=True):
             lane.submit(_prepare_lane, share).result()
         torch.set_num_threads(threads)  # The lanes' calls also changed the default for new threads.
+
+
+def _tape(arenas: dict[str, torch.UntypedStorage], function: Callable[..., Any], arguments: Any) -> Tape:
+    """A function runs on one lane at a time, so all its tapes keep their temporaries in the same memory."""
+    return Tape(function, arguments, arenas[function.__name__])
 
 
 def _prepare_lane(threads: int) -> None:

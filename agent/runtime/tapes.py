@@ -22,8 +22,10 @@ _TENSOR = torch._C.TensorType.get()
 class Tape:
     """One sort of call, on the first replay's shapes. Whatever else it reads or changes must stay where it is."""
 
-    def __init__(self, function: Callable[..., Any], arguments: Any) -> None:
+    def __init__(self, function: Callable[..., Any], arguments: Any, arena: torch.UntypedStorage | None = None) -> None:
+        """Tapes that never play at once may share an `arena`, which grows to what the largest needs."""
         self._call: Any = function, arguments
+        self._arena = torch.UntypedStorage() if arena is None else arena
         self._flaw: Exception | None = None
 
     def replay(self, tensors: list[Tensor]) -> Any:
@@ -52,7 +54,9 @@ class Tape:
         results = listener.slots(outputs)
         for slot in results:
             slot.block.fixed = slot.block.storage is not None  # A result must outlive the next replay.
-        script = _Script(listener.slots(inputs), torch.UntypedStorage(lay_out(listener.kernels)))
+        if (size := lay_out(listener.kernels)) > self._arena.nbytes():
+            self._arena.resize_(size)
+        script = _Script(listener.slots(inputs), self._arena)
         for kernel in listener.kernels:
             script.add(kernel)
         self._script = script.finish(name, results)

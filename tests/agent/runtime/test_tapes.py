@@ -63,6 +63,14 @@ def test_a_call_that_fails_while_it_is_recorded_can_be_made_again():
     assert [tape.replay([torch.full((2,), x)]).sum() for x in (1.0, 3.0)] == [1, 3]
 
 
+def test_tapes_share_an_arena_that_grows_under_the_earlier_ones():
+    arena, inputs = torch.UntypedStorage(), [torch.arange(float(size)) for size in (16, 4096, 64)]
+    tapes = [Tape(lambda x: (x + 1) * 2, (x,), arena) for x in inputs]
+    for _ in range(3):
+        assert all(torch.equal(tape.replay([x]), (x + 1) * 2) for tape, x in zip(tapes, inputs, strict=True))
+    assert arena.nbytes() == inputs[1].nbytes
+
+
 def test_temporaries_share_the_arena():
     x = torch.ones(1024)
     with Listener([x]) as listener:
