@@ -17,6 +17,7 @@ VECTORS, SCALARS = 7, 9
 EVIDENCE = 2 * VECTORS + SCALARS
 CAMERA_GAP = slice(2 * VECTORS - 2, 2 * VECTORS)  # The evidence's channels for the camera's velocity less the cell's.
 PLAN = 10  # Two velocities and six shares.
+_FAST_PAN = 8.0  # Pixels per step, at which a velocity's correction is halved. Training has few faster pans.
 
 
 class Pictures(NamedTuple):
@@ -88,7 +89,10 @@ class Predictor(nn.Module):
         hidden = self.trunk(measures, warp(unit(features, 0.3), ahead / 4))
         gains, others, nudge, shares = self.head(hidden).split([VECTORS, VECTORS, 2, PLAN - 4], 1)
         # Scaling measured vectors, rather than naming new ones, carries over to any direction and speed.
-        first = ahead + (vectors * gains.tanh()[:, :, None]).sum(1) + nudge * lengths[:, :1].clamp(max=0.5)
+        gains, camera = gains.tanh(), ahead + flat[:, CAMERA_GAP]
+        correction = (vectors * gains[:, :, None]).sum(1) + nudge * lengths[:, :1].clamp(max=0.5)
+        # A pan keeps its speed, so only a thing's own share of its velocity is scaled.
+        first = ahead + (correction - camera * gains[:, :1]) / (1 + length(camera) / _FAST_PAN)
         second = first + (vectors * others.tanh()[:, :, None]).sum(1)
         return torch.cat([first, second, shares.tanh()], 1)
 
