@@ -116,7 +116,7 @@ export const surprise = {
   swatch: `radial-gradient(circle at 62% 40%, ${HEAT[8]} 6%, ${HEAT[5]} 22%, ${HEAT[2]} 42%, ${HEAT[0]} 75%)`,
   options: [],
   keys: () => ["surprise"],
-  sentence: () => "Places glow when something happens that it did not expect there. What repeats soon fades.",
+  sentence: () => "Places glow where something moves or looks unlike what is usual here, or was not in the forecast.",
   paint: (scene) => paintHeat(scene),
   legend: () => ({ ramp: HEAT, ends: ["0: as expected", "1: surprising"] }),
   read: ({ inputs: [field], point }) => [["Surprise", fixed(field.at(point)[0])]],
