@@ -117,7 +117,8 @@ def main() -> None:
     options.subset("--footage", [*ORDINARY, "ped2"])
     options.add_argument("--no-trunk", action="store_true", help="go without the pretrained trunk")
     args = options.parse_args()
-    alarms, stunts, results = Table("Ordinary footage", 0), stagings(args.data), {}
+    alarms, stunts = Table("Ordinary footage", 0), stagings(args.data)
+    results: dict[str, dict[str, float]] = {}
 
     with TemporaryDirectory() as empty:
         models = empty if args.no_trunk else None
