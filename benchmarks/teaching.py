@@ -62,7 +62,7 @@ def innermost(mask: np.ndarray) -> tuple[int, int]:
     return x, y
 
 
-def teach(agent: "Agent", task: Task, learn: bool = True) -> None:
+def teach(agent: Agent, task: Task, learn: bool = True) -> None:
     """Plays the unlabelled laps, then the lap with the clicks. A frozen agent would keep nothing of the first."""
     for lap in range(0 if learn else task.unlabelled_laps, task.unlabelled_laps + 1):
         agent.cut()
@@ -73,7 +73,7 @@ def teach(agent: "Agent", task: Task, learn: bool = True) -> None:
                     agent.teach(click["label"], click["x"], click["y"])
 
 
-def score(agent: "Agent", task: Task) -> np.ndarray:
+def score(agent: Agent, task: Task) -> np.ndarray:
     """Each class's F1 over one lap without learning. The agent numbers labels in the order of teaching."""
     to_class = np.array([task.classes.index(name) if name else 0 for name in agent.labels])
     agent.cut()
@@ -84,7 +84,7 @@ def score(agent: "Agent", task: Task) -> np.ndarray:
     return f1(np.sum(counts, axis=0))
 
 
-def wander(agent: "Agent", task: Task, frames: int) -> None:
+def wander(agent: Agent, task: Task, frames: int) -> None:
     """Learns from another scene of the same size."""
     height, width = task.frames[0].shape[:2]
     agent.cut()

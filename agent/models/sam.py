@@ -62,7 +62,9 @@ class ClickModel:
     def _memorise(self, picture: Tensor, mask: Tensor) -> dict[str, Tensor]:
         encoding, points = self._encode(picture), mask.nonzero().flip(1).float()
         corners = torch.stack(points.aminmax(dim=0))
-        _, quality, pointers, _ = self._prompt(encoding, corners, mask.new_tensor([TOP_LEFT, BOTTOM_RIGHT], dtype=torch.long))
+        _, quality, pointers, _ = self._prompt(
+            encoding, corners, mask.new_tensor([TOP_LEFT, BOTTOM_RIGHT], dtype=torch.long)
+        )
         return {"memory": self._remember(encoding, mask), "pointer": pointers[quality.argmax()]}
 
     def _recall(self, picture: Tensor, memories: Tensor, pointers: Tensor) -> dict[str, Tensor]:

@@ -19,7 +19,12 @@ _own_model = cache(ClickModel)  # One for all the agents of a process.
 
 class Asker:
     def __init__(self, remote: Answerer | None, folder: Folder, device: torch.device, *, usable: bool) -> None:
-        self._remote, self._folder, self._device, self.usable = remote, None if folder is None else str(folder), device, usable
+        self._remote, self._folder, self._device, self.usable = (
+            remote,
+            None if folder is None else str(folder),
+            device,
+            usable,
+        )
         self._thread = ThreadPoolExecutor(1, "ownflow-clicks")
         self.trouble: str | None = None  # Why the last question got no answer.
 
