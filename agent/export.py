@@ -70,8 +70,9 @@ def _copysign(size: Any, sign: Any) -> Any:
 def _median(values: Any, dim: int, keepdim: bool) -> Any:
     """The lower of two middle values, as PyTorch's."""
     assert keepdim
-    half = (values.shape[dim] + 1) // 2
-    return [onnx.Gather(x, [half - 1], axis=dim) for x in onnx.TopK(values, [half], axis=dim, largest=0)]
+    count: Any = [(values.shape[dim] + 1) // 2]  # The operators take lists for constant tensors.
+    last: Any = [count[0] - 1]
+    return [onnx.Gather(x, last, axis=dim) for x in onnx.TopK(values, count, axis=dim, largest=0)]
 
 
 def export_onnx(agent: Agent, path: str | os.PathLike[str], size: tuple[int, int] = (320, 240)) -> None:

@@ -49,7 +49,7 @@ def main() -> None:
 
     network, shipped = untrained().to(pick_device(args.device)), Network()
     shipped.load_start_weights()
-    weights = {}
+    weights: dict[str, torch.Tensor] = {}
     for name, stage in STAGES.items():
         if name in args.stages:
             steps = max(round(stage.steps * args.length), 1)

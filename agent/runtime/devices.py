@@ -56,7 +56,7 @@ def choose_device(name: str | torch.device = "auto") -> Choice:
 
 
 def _first_that_works(names: list[str]) -> Choice:
-    notices = []
+    notices: list[str] = []
     for device in map(torch.device, names):
         if not (fault := _fault(device)):
             return Choice(device, notices)
