@@ -22,6 +22,10 @@ class Body:
         self.offset = self.velocity = 0j  # With the camera's motion.
         self.lost = not self._box.area
 
+    @property
+    def area(self) -> int:
+        return int(np.count_nonzero(self._mask))
+
     def mask(self, offset: complex | None = None) -> np.ndarray:
         """On the whole grid: where it is, or where it would be at another offset."""
         offset = self.offset if offset is None else offset

@@ -23,6 +23,7 @@ _THING = 40  # Cells that a thing must have. Smaller regions are scraps of shado
 _PROOF = 2.5  # Cells that it must go before its contact is believed,
 _PROBATION = 0.6  # and the seconds that it has for that, in which its outline may also grow.
 _GRACE = 0.4  # Seconds for which a contact is still listed after the last sign of it.
+_SCRAP = 0.25  # A companion below this share of both the thing and its actor is a shadow that goes along.
 _CLEAR = 0.6  # Widths that a thing has gone from its place when its outline is good enough to learn from.
 
 
@@ -71,7 +72,8 @@ class _Episode:
             if self.age < _PROBATION and self.kind == "carries":
                 self.thing.grow(sight, self.scenery, self.shift)
             vacated = self.kind == "carries" and self.thing.mask(self.thing.offset - self.shift)
-            if (actor := actor_of(self.thing.mask(), velocity, sight, vacated)).any():
+            actor = actor_of(self.thing.mask(), velocity, sight, vacated)
+            if np.count_nonzero(actor) > _SCRAP * min(self.thing.area, self.actor.area):
                 self.actor, self.parted = Body(actor, sight.colours), 0.0
                 self.actor.velocity = self.thing.velocity
 
