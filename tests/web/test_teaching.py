@@ -158,11 +158,11 @@ def test_a_lost_thing_says_so(view, server, paused, taught, edit_status):
     expect(viewer.page.locator(".hint")).to_have_text("Lost from view: “mine”")
 
 
-def test_teaching_by_keyboard_and_a_refused_name(view, paused, taught, refusals):
-    viewer = view().wait_drawn("tracks")
+def test_teaching_by_keyboard_and_a_refused_name(tab, server, paused, taught, refusals):
+    viewer = tab().go(token=server.token).wait_drawn("tracks")  # A new tab, whose window has the focus.
     page = viewer.page
-    page.get_by_role("radio", name="Tracks").focus()
-    for key in ("Tab", "Shift+ArrowRight", "Shift+ArrowUp", "Enter"):
+    viewer.button("One frame back").focus()
+    for key in ("Shift+Tab", "Shift+ArrowRight", "Shift+ArrowUp", "Enter"):
         page.keyboard.press(key)
 
     page.keyboard.type("  \n")
