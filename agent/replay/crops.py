@@ -18,6 +18,7 @@ from ..runtime.downloads import to_bytes
 
 SIDE = 64  # Pixels.
 _MOVING, _MOVING_SHARE = 0.3, 0.03  # A crop shows motion if this share of it is faster than this, in pixels per step.
+_LARGEST = 6e4  # That float16 holds. The squared size of a border between far jumps can be more.
 LAYOUT = {"pictures": ("uint8", (5, 3, SIDE, SIDE)), "evidence": ("float16", (EVIDENCE, SIDE // 4, SIDE // 4)),
           "gaps": ("float16", (5, SIDE // 4, SIDE // 4)), "pace": ("float32", (2,))}  # fmt: skip
 
@@ -44,7 +45,7 @@ def clip_of(crops: Crops) -> Clip:
 
 def make_crop(pictures: np.ndarray, cells: np.ndarray, intervals: tuple[float, float]) -> Arrays:
     """From a downloaded `DeviceCrop`. Without `intervals`, its last picture stands for all."""
-    evidence, gaps = np.split(cells.astype(np.float16), [EVIDENCE])
+    evidence, gaps = np.split(cells.clip(-_LARGEST, _LARGEST).astype(np.float16), [EVIDENCE])
     pictures = to_bytes(pictures if any(intervals) else pictures[[-1] * len(pictures)])
     return {"pictures": pictures, "evidence": evidence, "gaps": gaps, "pace": np.array(intervals, np.float32)}
 

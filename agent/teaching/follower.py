@@ -17,6 +17,7 @@ _UNEXPLAINED = 10.0  # The difference of colour, in Lab's 8-bit units, at which 
 # Cells beyond the carried outline to which a correction may add: while a part of the thing is missing, and otherwise.
 _REACH, _SHORT_REACH = 24, 8
 _STRAYING = 2.5  # Pixels per frame by which a loose piece may move otherwise than the body.
+_REMEMBERED = 0.7  # The share of its area that a thing is still expected to have after a smaller outline is given.
 _WHOLE = 0.92  # Of its recent area.
 _STILL = 0.012, 22  # A thing rests while under this share of its window differs by over this many grey levels.
 _SHRINKING = 0.03  # The most by which a window's sides shrink in a frame, since a part of the thing may only be hidden.
@@ -108,7 +109,7 @@ class Follower(Outline):
 
     def resume(self, frame: np.ndarray, mask: np.ndarray) -> None:
         self.take(frame, mask)
-        self._area, self.drift, self.likeness = float(np.count_nonzero(mask)), 0.0, 1.0
+        self._area, self.drift, self.likeness = max(np.count_nonzero(mask), _REMEMBERED * self._area), 0.0, 1.0
 
     def catch_up(self, frame: np.ndarray, mask: np.ndarray) -> None:
         """Resumes from an earlier frame's outline, which has been moved here but not reshaped."""

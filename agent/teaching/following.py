@@ -14,7 +14,7 @@ from ..tracking.boxes import bounds, whole
 from .asking import Asker
 from .clicks import Click
 from .eyes import Eyes
-from .follower import Follower
+from .follower import Follower, Outline
 from .mending import Mender
 from .prompting import overlap
 from .windows import window_around
@@ -35,6 +35,7 @@ class Thing:
     click: Click
     follower: Follower
     mender: Mender
+    home: Outline  # Where it was clicked. A thing that stays there is known exactly, whoever has passed before it.
     place: np.ndarray  # Its mask when it was last seen for sure.
     lost: float | None = None  # Seconds since then.
     waited: int = 0  # Frames since its turn.
@@ -49,6 +50,19 @@ class Thing:
     def at_edge(self) -> bool:
         box = bounds(self.place).grown(1)
         return box & whole(self.place) != box
+
+    def at_home(self, picture: np.ndarray) -> bool:
+        """Takes the first outline again if all there is as it was, unless the thing is known to be elsewhere."""
+        home, follower = self.home, self.follower
+        elsewhere = (
+            not bounds(self.place).meets(home.box) if self.lost is not None else not follower.box.meets(home.box)
+        )
+        if elsewhere or home.mask.shape != picture.shape[:2] or not home.rests(picture):
+            return False
+        if follower.mask is not home.mask or self.lost is not None:
+            follower.resume(picture, home.mask)
+            self.lost, self.place = None, home.mask
+        return True
 
     def give_up(self) -> None:
         """It has left the picture, or the user has said that what it showed is something else."""
@@ -73,7 +87,9 @@ class Following:
     ) -> None:
         """Follows what a mask shows in a frame. `there` is that mask in the newest frame, if it could be carried."""
         self.things.pop(click.thing, None)
-        thing = self.things[click.thing] = Thing(click, Follower(frame, mask, self._eyes), Mender(frame, mask), mask)
+        thing = self.things[click.thing] = Thing(
+            click, Follower(frame, mask, self._eyes), Mender(frame, mask), Outline(frame, mask), mask
+        )
         if now is None or there is None or not there.any():
             thing.lost, thing.rescues = 0.0, _RESCUES
         elif there is not mask:
@@ -108,8 +124,10 @@ class Following:
     def advance(self, frame: Frame) -> None:
         """Carries every thing that does not rest, and corrects the one that has waited longest."""
         picture, moving, self._withdrawn = frame.moment.frame, [], {}
-        for thing in self.seen():
-            if not thing.follower.rests(picture):
+        for thing in self.things.values():
+            if thing.at_home(picture) or thing.lost is not None:
+                continue
+            if not thing.follower.rests(picture) or thing.follower.left < _SHRUNK:
                 thing.follower.carry(picture, frame.flow)
                 thing.waited += 1
                 moving.append(thing)

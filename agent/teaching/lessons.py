@@ -34,7 +34,7 @@ class Named(NamedTuple):
     tracking: Tracking
     reading: Reading
     names: dict[int, int]  # Each named track's label.
-    clicked: dict[int, int]  # Those of them that a click named.
+    clicked: dict[int, int]  # Those that a click named, and whose outline is in no doubt.
     resting: list[int]  # Tracks that are known by their look alone.
     labels: list[str | None]
 
@@ -203,5 +203,7 @@ class Lessons:
                 tracking = self._tracker.current(held)
         frame.moment.keep_ids(tracking.instances)
         self._following.note_rivals(track.id for track in tracking.tracks)
-        clicked = {thing.click.thing: labels.index(thing.click.label) for thing in self._following.seen()}
-        return Named(tracking, reading, self._naming.names | clicked, clicked, list(self._naming.resting), list(labels))
+        seen = self._following.seen()
+        names = {thing.click.thing: labels.index(thing.click.label) for thing in seen}
+        clicked = {thing.click.thing: names[thing.click.thing] for thing in seen if thing.sure}
+        return Named(tracking, reading, self._naming.names | names, clicked, list(self._naming.resting), list(labels))

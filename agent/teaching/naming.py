@@ -19,6 +19,7 @@ from ..tracking.tracks import Tracker, Tracking
 from .outlines import outline
 
 _NAMED, _UNNAMED = 0.45, 0.25  # The shares of a track that a label must cover to be given, and to be kept.
+_WHOLE = 0.7  # A thing at rest keeps its outline while this share of it has the look, so that it does not crumble.
 _VOTE_RATE = 0.4  # Per look.
 _MOST_RESTING = 24
 _SMALLEST = 0.0004  # Of the frame: the least area of a thing that is known by its look alone.
@@ -99,6 +100,9 @@ class Naming:
                 index = max(reading.shown, key=shares.__getitem__)
                 if shares[index] > (_UNNAMED if names.get(track.id) == index and not afresh else _NAMED):
                     self.names[track.id] = index
+            for id, mask in () if afresh else before.items():
+                if id in names and self.names.get(id) == names[id] and self._votes[id][names[id]] > _WHOLE:
+                    labels[mask & (labels == 0)] = names[id]
             self._find_resting(labels, tracking, before, clicked)
         for id in before.keys() - self.resting.keys() - clicked.keys():
             self._tracker.release(id)

@@ -143,3 +143,13 @@ def test_from_scratch_no_model_is_used_even_after_a_restart():
     agent.step(cups((96, 50))[0])
     agent.teach("cup", 96, 54)
     assert agent.trunk is None and not agent.notices
+
+
+def test_a_thing_at_rest_has_its_first_outline_again_once_someone_has_passed(models):
+    agent = Agent("cpu", plain=True, models=models)
+    agent.step(cups((96, 50))[0], learn=False)
+    cup = agent.teach("cup", 96, 54, box=(81, 49, 111, 88))
+    first = agent.refresh()["instances"] == cup
+    for x in range(40, 170, 8):
+        fields = agent.step(cups((96, 50), screen=x)[0], learn=False)
+    assert first.any() and np.array_equal(fields["instances"] == cup, first)
