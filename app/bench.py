@@ -18,7 +18,7 @@ from ownflow.agent.scenes import Cutouts, Shot, Tabletop
 from .baselines import FLOW_BASELINES, end_point_error, grey, psnr, squared_error, yardstick
 from .errors import UserError
 
-STEP_FIELDS = ("flow", "features", "affordance", "prediction")
+STEP_FIELDS = ("flow", "features", "affordance", "prediction", "instances")
 _WARM_UP = 15  # Frames that are neither timed nor scored: the first steps allocate, and record the step.
 _BLOCK = 10  # The learner and the yardstick take turns in blocks, so that both meet the same load.
 _SCENES = {"Table-top": Tabletop, "Cut-outs": Cutouts}
@@ -86,7 +86,7 @@ def run(size: tuple[int, int] = (320, 240), device: str = "auto", frames: int = 
 
 
 def _table(scenes: dict[str, Measurements], floors: dict[str, float], title: str) -> Table:
-    caption = "A step is learning, plus flow, features, affordance and prediction as NumPy arrays."
+    caption = "A step is learning, plus flow, features, affordance, prediction and instances as NumPy arrays."
     table = Table("Measure", title=title, caption=caption, box=box.ROUNDED)
     for heading in ("ownflow", "Baseline", "Its figure", "Against it"):
         table.add_column(heading, justify="left" if heading == "Baseline" else "right")
