@@ -13,6 +13,8 @@ from .registration import Registration
 
 _INTERVAL = 0.7  # Seconds between looks.
 _STEADY = 1.3  # Seconds for which a colour must last to count.
+_KNOWN = 3.0  # Seconds for which a place must first look the same. A plain thing that passes is gone sooner.
+_FAINT = 20  # The edge strength below which neither picture shows a thing.
 _ABSORBED = 600.0  # Seconds after which a change is part of the scene.
 _LEAST = 24  # Pixels.
 _SQUARE = np.ones((3, 3), np.uint8)
@@ -58,7 +60,7 @@ class Changes:
         self._changed = differs & (steady | self._changed)
         usual = steady & ~grown(self._changed, 2) & (ids == 0)
         cv2.copyTo(picture, usual.view(np.uint8), self._before)
-        self._seen |= usual
+        self._seen |= usual & (self._steady > _KNOWN)
         regions = cv2.morphologyEx(cv2.medianBlur(self._changed.view(np.uint8), 3), cv2.MORPH_CLOSE, _SQUARE)
         earlier, self.found = self.found, []
         for box, piece in pieces(regions.view(bool), _LEAST):
@@ -85,10 +87,11 @@ class Changes:
         frame = whole(picture)
         mask, window = reframed(piece, box, frame), (box.grown(3) & frame).window
         now, before = picture[window], self._before[window]
-        if box.area > frame.area / 3 or _relit(now, before, mask[window]):
+        edges = edge_strength(now, mask[window]), edge_strength(before, mask[window])
+        if box.area > frame.area / 3 or max(edges) < _FAINT or _relit(now, before, mask[window]):
             self._absorb(mask, picture)
             return
-        left = edge_strength(now, mask[window]) > edge_strength(before, mask[window])
+        left = edges[0] > edges[1]
         kind: Literal["left", "taken"] = "left" if left else "taken"
         ids, counts = np.unique(self._visitors[box.window][piece], return_counts=True)
         track = int(ids[counts.argmax()]) or None
