@@ -174,6 +174,15 @@ def _rank(layer: Layer) -> tuple[bool, bool, float]:
     return layer.held, layer.id > 0, layer.mass
 
 
+def _halves(main: Layer, part: Layer) -> bool:
+    """Whether two fill one box and touch along nearly all of its height, as no two figures with heads and legs do."""
+    both = main.outline | part.outline
+    if main.area + part.area < 0.72 * both.area or both.width < 0.7 * both.height:
+        return False
+    seam = grown(main.mask, 1) & reframed(part.mask, part.box, main.box)
+    return bool(seam.any(1).sum() > 0.85 * both.height)
+
+
 def _one_thing(main: Layer, part: Layer) -> bool:
     a, b = main.extent, part.extent
     small, large = sorted((main.mass, part.mass))
@@ -190,6 +199,8 @@ def _one_thing(main: Layer, part: Layer) -> bool:
         return True
     if not alike and not limb:
         return False
+    if alike and _halves(main, part):
+        return True
     if _upright(a) and _upright(b) and min(a.height, b.height) > 0.6 * max(a.height, b.height):
         return alike and shared.width > 0.7 * min(a.width, b.width)
     if shared.area > 0.6 * min(a.area, b.area):
