@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from .boxes import Box, bounds, filled, grown, pieces, reframed
+from .boxes import Box, bounds, filled, grown, pieces, reframed, whole
 from .evidence import LEAST, Evidence
 from .layer import Layer, foreign
 
 _UPRIGHT = 1.7  # Height over width.
+_COMPACT = 100  # The fewest pixels whose shape says that they are a whole thing.
 _PATIENCE = 2  # Looks in a row at which a thing must seem to be two.
 
 
@@ -20,6 +21,7 @@ def split(layer: Layer, evidence: Evidence) -> Layer | None:
     part = _side_by_side(layer)
     if part is None and not (layer.mature and layer.area < 0.8 * layer.mass):  # Or something in front cuts it in two.
         part = _beyond_a_neck(layer)
+        part = _further_back(layer) if part is None else part
     layer.divided = 0 if part is None else layer.divided + 1
     if part is None or (layer.id and layer.divided < _PATIENCE):
         return None
@@ -43,7 +45,7 @@ def split(layer: Layer, evidence: Evidence) -> Layer | None:
 
 def shed(layer: Layer, evidence: Evidence) -> None:
     """Drops the pieces that lie apart from the largest. They may start layers of their own."""
-    if layer.held or not layer.area or layer.area > 0.45 * layer.outline.area:
+    if layer.held or not layer.area or layer.area > 0.6 * layer.outline.area:
         return
     bridged = layer.mask | (layer.drawn()[..., 3] > 0.5) if layer.mature else layer.mask
     parts = sorted(
@@ -89,7 +91,7 @@ def _beyond_a_neck(layer: Layer) -> np.ndarray | None:
     cores = sorted((core for core in cores if core[0] > max(0.55 * deepest, 2)), key=lambda core: -core[0])
     if len(cores) < 2:
         return None
-    window = Box(0, 0, layer.box.width, layer.box.height)
+    window = whole(layer.mask)
     first, second = (
         cv2.distanceTransform((~reframed(piece, box, window)).view(np.uint8), cv2.DIST_L2, 3)
         for _, box, piece in cores[:2]
@@ -99,6 +101,22 @@ def _beyond_a_neck(layer: Layer) -> np.ndarray | None:
     if not 0.12 < area / layer.area < 0.88 or _stacked(a, area, b, layer.area - area):
         return None
     return part
+
+
+def _further_back(layer: Layer) -> np.ndarray | None:
+    """A compact piece that lies apart from the largest and higher up, as the next car in a queue does."""
+    if layer.area > 0.6 * layer.outline.area or len(found := list(pieces(layer.mask, _COMPACT))) < 2:
+        return None
+    (main, body), *others = sorted(found, key=lambda each: -int(each[1].sum()))
+    for box, piece in others:
+        area = int(piece.sum())
+        if _compact(box, area) and box.y1 < main.centre.imag and not _stacked(main, int(body.sum()), box, area):
+            return reframed(piece, box, whole(layer.mask))
+    return None
+
+
+def _compact(box: Box, area: float) -> bool:
+    return area > max(0.65 * box.area, _COMPACT) and not _upright(box)
 
 
 def _upright(box: Box) -> bool:
@@ -193,6 +211,8 @@ def _one_thing(main: Layer, part: Layer) -> bool:
     limb = small < 0.35 * large and not foreign(np.complex64([part.step]), main.step)[0]
     if _stacked(a, main.mass, b, part.mass) and not foreign(np.complex64([part.step]), main.step)[0]:
         return True
+    if _compact(part.outline, part.area) and not (grown(main.mask, 3) & reframed(part.mask, part.box, main.box)).any():
+        return False  # A thing of its own, even if it lies within the other's box.
     if shared.area > 0.7 * b.area and b.height < 0.45 * a.height:
         return True
     if alike and small < 0.1 * large and a.grown(int(large**0.5 / 6)).meets(b):
