@@ -36,7 +36,7 @@ ANNEALING = 1000  # Steps of maturity, after which the flow's step falls as one 
 LEAST_ANNEALED = 0.015  # down to this share.
 MATURE_TETHER = 2.5  # Per unit of rate, on a flow that started well trained. Augmentations' biases would add up.
 HALF_MATURE = 1e6  # The maturity of first weights that get half of that tether.
-AVERAGED = 10  # A young network's average covers one step in this many of its life, since it still improves fast.
+AVERAGED = 4  # A young network's average covers one step in this many of its life, since it still improves fast.
 STILL_RATE = 0.01  # The share of the rate that is left while nothing moves.
 FULLY_ACTIVE = 0.2  # The share of crops with motion that restores the whole rate.
 
