@@ -47,7 +47,7 @@ def test(arguments: list[str]) -> int:
     link_packages_for_mypy()
     checks = ["ruff check", "ruff format --check", "mypy", "lint-imports", "npm run --silent --prefix web lint"]
     failed = [check for check in checks if announce(check.split()) != 0]
-    if announce(["pytest", *arguments]) != 0:
+    if announce(["pytest", "--numprocesses=2", "--dist=loadfile", *arguments]) != 0:
         failed.append("pytest")
     if failed:
         print("Failed:", ", ".join(failed), file=sys.stderr)

@@ -5,6 +5,8 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+os.environ["OMP_WAIT_POLICY"] = "PASSIVE"  # Tests run side by side, and a thread that spins would starve the others.
+
 settings.register_profile(
     "ownflow", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
 )

@@ -220,11 +220,11 @@ def test_a_gradient_that_is_not_finite_is_skipped_and_counted():
     assert agent.gauges()["health"]["skipped_steps"] == 1
 
 
-def test_from_random_weights_flow_and_forecast_are_usable_on_the_demo_and_no_field_is_trivial():
+def test_from_random_weights_flow_and_forecast_improve_on_the_demo_and_no_field_is_trivial():
     """The paper's claim: with no training but 300 frames of one stream, the objective yields a usable flow.
 
-    So on frames that it has not yet seen, it must beat the answers that need no learning: that nothing moves, and that
-    the next frame is this one. Its forecast must beat the same weights untrained. No field may be constant or a copy.
+    So on frames that it has not yet seen, it must beat the same weights untrained, and also the answers that need no
+    learning: that nothing moves, and that the next frame is this one. No field may be constant or a copy of another.
     """
     agent, newborn = (Agent("cpu", pretrained=False) for _ in range(2))
     shots, results, interaction = list(islice(Tabletop((160, 120)), 360)), [], 0
@@ -243,6 +243,7 @@ def test_from_random_weights_flow_and_forecast_are_usable_on_the_demo_and_no_fie
         return flow, forecast
 
     old, young = errors(0), errors(1)
+    assert old[0] < 0.7 * young[0]
     assert old[1] < 0.9 * young[1]
     scored = list(pairwise(shots[303:]))
     at_rest = np.linalg.norm(np.concatenate([shot.flow[shot.flow.any(axis=2)] for shot, _ in scored]), axis=1).mean()
@@ -256,19 +257,6 @@ def test_from_random_weights_flow_and_forecast_are_usable_on_the_demo_and_no_fie
         assert array.std((0, 1)).max() > 1e-3, name
     for (name, a), (other, b) in combinations(maps.items(), 2):
         assert a.shape != b.shape or not np.allclose(a, b, atol=0.01), (name, other)
-
-
-def test_from_random_weights_the_flow_improves():
-    """On cut-outs. On the table-top's small things, random and shipped weights score alike, so learning cannot show."""
-    agent, newborn = (Agent("cpu", pretrained=False) for _ in range(2))
-    errors = []
-    for number, shot in enumerate(islice(Cutouts((160, 120)), 360)):
-        fields = agent.step(shot.frame)
-        if number >= 299:
-            pair = fields, newborn.step(shot.frame, learn=False)
-            errors.append([np.linalg.norm(each["flow"] - shot.flow, axis=2).mean() for each in pair])
-    learned, untrained = np.mean(errors[1:], 0)
-    assert learned < 0.7 * untrained
 
 
 def test_a_young_flow_comes_back_from_choices_that_have_saturated():

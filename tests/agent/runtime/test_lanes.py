@@ -15,6 +15,18 @@ from tests.rigs.agents import rough_agent
 from tests.rigs.pictures import assert_same_fields, slid, weights
 
 
+def assert_same_step(agents, frame, **options):
+    """Rounding depends on how many threads share an operation, so each lane and the plain way get one."""
+    before, results = torch.get_num_threads(), []
+    for agent, threads in zip(agents, (2, 1), strict=True):
+        torch.set_num_threads(threads)
+        results.append(agent.step(frame, **options))
+    try:
+        assert_same_fields(*results)
+    finally:
+        torch.set_num_threads(before)
+
+
 @pytest.mark.filterwarnings("error")
 def test_the_taped_step_gives_the_numbers_of_the_plain_one_as_weights_and_settings_change():
     taped, plain = agents = rough_agent(), rough_agent(plain=True)
@@ -23,7 +35,7 @@ def test_the_taped_step_gives_the_numbers_of_the_plain_one_as_weights_and_settin
             agent.tuning = Tuning(
                 transport="eq15" if step > 8 else "eq16", lambda_e=1 + step / 20, weights={"parts": step}
             )
-        assert_same_fields(*(agent.step(shot.frame, time=step + (step > 6) + (step > 14)) for agent in agents))
+        assert_same_step(agents, shot.frame, time=step + (step > 6) + (step > 14))
         if step == 14:
             made = Counter(sort[0] for sort in taped._engine.recordings.made)
             for agent in agents:
@@ -41,7 +53,7 @@ def test_a_tape_that_cannot_be_made_leaves_the_step_plain_and_says_why(monkeypat
     monkeypatch.setattr(tapes._Script, "finish", unsupported)
     agents = Agent("cpu"), Agent("cpu", plain=True)
     for step in range(8):
-        assert_same_fields(*(agent.step(slid(step, size=(64, 64))) for agent in agents))
+        assert_same_step(agents, slid(step, size=(64, 64)))
     (notice,) = agents[0].notices
     assert "plain way" in notice and "no interpreter" in notice
 
