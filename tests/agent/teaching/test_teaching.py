@@ -232,7 +232,7 @@ def test_teaching_needs_a_frame_and_undoing_a_click():
 
 def test_a_saved_agent_comes_back_whole(agent, taught, tmp_path):
     agent.save(tmp_path / "agent.safetensors")
-    loaded = Agent.load(tmp_path / "agent.safetensors", "cpu")
+    loaded = Agent.load(tmp_path / "agent.safetensors", "cpu", plain=True)
     assert loaded.checkpoint().to_bytes() == replace(taught, meta=spoil(taught.meta, next_id=agent.next_id)).to_bytes()
     assert (loaded.steps, loaded.labels, loaded.tuning.lambda_r) == (20, ["background", "red", "blue"], 2)
     agent.cut()
