@@ -47,7 +47,8 @@ def test(arguments: list[str]) -> int:
     link_packages_for_mypy()
     checks = ["ruff check", "ruff format --check", "mypy", "lint-imports", "npm run --silent --prefix web lint"]
     failed = [check for check in checks if announce(check.split()) != 0]
-    if announce(["pytest", "--numprocesses=2", "--dist=loadfile", *arguments]) != 0:
+    # In order, so that the browser tests come last: Playwright keeps an event loop, beside which no other can run.
+    if announce(["pytest", "--numprocesses=2", "--dist=loadfile", "--no-loadscope-reorder", *arguments]) != 0:
         failed.append("pytest")
     if failed:
         print("Failed:", ", ".join(failed), file=sys.stderr)

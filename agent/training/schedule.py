@@ -61,7 +61,7 @@ PARAMETER_GROUPS = {
     "blend": ParameterGroup(6, 0.02, 20),
     "hints": ParameterGroup(4, 0.02, 20),
 }
-YOUNG_FLOW = ParameterGroup(1.5, 0.03, 100, anneals=True, whitens=True)  # For the groups that anneal.
+YOUNG_FLOW = ParameterGroup(4, 0.03, 100, anneals=True, whitens=True)  # For the groups that anneal.
 THINGS = ("appearance", "meanings", "read_out", "blend", "hints")
 
 
