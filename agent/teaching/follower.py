@@ -12,6 +12,7 @@ from .windows import cut_out, spread, window_around
 
 # What each cue counts for. The outline that was carried counts for less where the flow does not explain the picture.
 _CARRIED, _VOTE, _COLOUR, _MOTION = 2.0, 1.0, 0.7, 0.5
+_GROUND, _NOISE = 8, 3  # Against a cell that has stayed within this many grey levels of the background.
 _TAKEN = 10  # Against a cell that is another thing's.
 _UNEXPLAINED = 10.0  # The difference of colour, in Lab's 8-bit units, at which it counts for half.
 # Cells beyond the carried outline to which a correction may add: while a part of the thing is missing, and otherwise.
@@ -25,8 +26,8 @@ _SHRINKING = 0.03  # The most by which a window's sides shrink in a frame, since
 _CELLS = (cv2.merge(list(np.indices((GRID, GRID), np.float32)[::-1])) + 0.5) / GRID  # Their x and y in the window.
 
 
-def _differs(one: np.ndarray, other: np.ndarray) -> np.ndarray:
-    return cv2.inRange(cv2.absdiff(one, other), (0, 0, 0), (_STILL[1],) * 3) == 0
+def _differs(one: np.ndarray, other: np.ndarray, levels: int = _STILL[1]) -> np.ndarray:
+    return cv2.inRange(cv2.absdiff(one, other), (0, 0, 0), (levels,) * 3) == 0
 
 
 def _strays(mask: np.ndarray, flow: np.ndarray) -> np.ndarray:
@@ -92,7 +93,7 @@ class Outline:
 class Follower(Outline):
     def __init__(self, frame: np.ndarray, mask: np.ndarray, eyes: Eyes) -> None:
         super().__init__(frame, mask)
-        self._eyes = eyes
+        self._eyes, self._clicked = eyes, (frame, mask)
         self.look = Look(self.glance(frame, self.window), self.share)
         self._area = float(np.count_nonzero(mask))
         self.drift = 0.0  # How much correcting the outline has needed since it was last given, in whole outlines.
@@ -126,6 +127,16 @@ class Follower(Outline):
         window = window_around(bounds(mask), whole(mask))
         self.look.learn(self.glance(frame, window), cut_out(mask, window, GRID), mended=True)
 
+    def _ground(self) -> np.ndarray:
+        """Before a fixed camera, the cells that are just as they were at the click, when they were not the thing."""
+        frame, mask = self._clicked
+        if mask.shape != self.mask.shape:
+            return np.zeros((GRID, GRID), bool)
+        outside = cut_out(mask, self.window, GRID) == 0
+        same = ~grown(_differs(cut_out(frame, self.window, GRID), self._picture, _NOISE), 1) & outside
+        around = outside & (self.share < 0.5)
+        return same & (np.count_nonzero(same & around) > 0.5 * np.count_nonzero(around))
+
     def correct(self, frame: np.ndarray, others: Iterable[np.ndarray] = ()) -> None:
         """After `carry`. It does not spread onto the masks of `others`."""
         glance, look, carried = self.glance(frame, self.window), self.look, self.share
@@ -137,6 +148,7 @@ class Follower(Outline):
             + _COLOUR * look.colour_odds(glance)
             + _MOTION * motion_odds(self._flow, carried)
         )
+        odds -= _GROUND * self._ground()
         reach = _SHORT_REACH if (complete := self.left > _WHOLE) else _REACH
         for other in others:
             odds -= _TAKEN * cut_out(other, self.window, GRID) * (1 - carried)

@@ -117,7 +117,9 @@ class Following:
         self.things, self._withdrawn, self._mend = {}, {}, None
 
     def cut(self) -> None:
-        self._mend = None
+        """A thing that was named for its kind, and has moved, is left to be known by its look."""
+        kept = {id: t for id, t in self.things.items() if t.click.by == "instance" or t.follower.mask is t.home.mask}
+        self.things, self._mend = kept, None
         for thing in self.seen():
             thing.lost, thing.rivals, thing.rescues = 0.0, set(), _RESCUES
 
@@ -178,11 +180,16 @@ class Following:
         follower.drift = 0.0
         if mask is None or not mask.any() or follower.likeness_of(moment.frame, mask) < _STRANGE:
             return
-        if (there := self._trail.carry(mask, moment)) is not None and there.any():
+        if (there := self._trail.carry(mask, moment)) is not None and self._is_free(there, thing):
             thing.mender.accept()
             follower.study(moment.frame, mask)
             (follower.resume if there is mask else follower.catch_up)(now.frame, there)
             thing.lost = None
+
+    def _is_free(self, mask: np.ndarray, thing: Thing) -> bool:
+        """Whether most of it is no other thing's."""
+        taken = sum(np.count_nonzero(mask & other.follower.mask) for other in self.seen() if other is not thing)
+        return 2 * taken < np.count_nonzero(mask)
 
     def note_rivals(self, ids: Iterable[int]) -> None:
         ids = set(ids)

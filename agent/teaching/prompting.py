@@ -14,9 +14,11 @@ _WHOLE_SIDE, _ZOOMED_SIDE = 768, 384  # Pixels that the click model sees of the 
 _SMALL = 0.25  # A thing whose window is under this share of the frame is looked at again from near.
 _STABLE = 0.6  # The share of a mask that is left when its threshold rises by 2.
 _SURE = 0.75  # The model's estimate of its overlap with the truth, under which motion has a say.
+_TRACKED, _MUCH = 0.8, 0.15  # Overlaps: from which a mask is a track, and by which one mask is clearly the worse.
 _APART = 0.25  # Cells per frame by which a thing must move against the scene for that.
 _ROUGH_SIDE = 80  # Pixels.
 _REACH = 0.2  # Of the frame's longer side: how far a rough outline goes from a click on something at rest.
+_SLIVER = 0.15  # Of a box. If colour finds less in it, the box itself is the better guess.
 _NEAR = 0.015  # Of the same: pieces this close to a clicked one belong to it.
 
 
@@ -43,10 +45,14 @@ def _box_of(prompt: Prompt) -> Box | None:
     return Box(x0, y0, max(x1, x0 + 1), max(y1, y0 + 1))
 
 
+def _track_under(moment: Moment, prompt: Prompt) -> np.ndarray:
+    instances = moment.instances()
+    return (instances == instances[prompt.pixel]) & (instances > 0)
+
+
 def rough_outline(moment: Moment, prompt: Prompt) -> np.ndarray:
     """The track under the point, or else what a graph cut joins to it by colour."""
-    instances, frame = moment.instances(), whole(moment.frame)
-    track = (instances == instances[prompt.pixel]) & (instances > 0)
+    track, frame = _track_under(moment, prompt), whole(moment.frame)
     if 0 < track.mean() < _SMALL and prompt == Prompt(prompt.x, prompt.y, extent=prompt.extent and "whole"):
         return _tidied(track, prompt)
     reach = round(_REACH * max(moment.size) / (2 if prompt.extent == "part" else 1))
@@ -68,7 +74,10 @@ def rough_outline(moment: Moment, prompt: Prompt) -> np.ndarray:
     if np.count_nonzero(marks & 1 == 0) > 10:
         cv2.setRNGSeed(0)
         cv2.grabCut(picture, marks, (0, 0, 0, 0), np.zeros((1, 65)), np.zeros((1, 65)), 2, cv2.GC_INIT_WITH_MASK)
-    return _tidied(spread((marks & 1) - np.float32(0.5), window, moment.size), prompt)
+    mask = spread((marks & 1) - np.float32(0.5), window, moment.size)
+    if box and not prompt.points and np.count_nonzero(~grown(~mask, 1)) < _SLIVER * box.area:
+        mask[box.window] = True
+    return _tidied(mask, prompt)
 
 
 def _proposals(ask: Ask, frame: np.ndarray, window: Box, side: int, prompt: Prompt) -> list[tuple[np.ndarray, float]]:
@@ -93,10 +102,23 @@ def overlap(one: np.ndarray, other: np.ndarray) -> float:
     return np.count_nonzero(one & other) / max(np.count_nonzero(one | other), 1)
 
 
+def _likeliest(
+    proposals: list[tuple[np.ndarray, float]], moment: Moment, prompt: Prompt
+) -> list[tuple[np.ndarray, float]]:
+    """The largest mask may be two things that touch. The track under the click, or else the model, says against it."""
+    track, best = _track_under(moment, prompt), max(quality for _, quality in proposals)
+    fits = [overlap(mask, track) for mask, _ in proposals]
+    if max(fits) > _TRACKED:
+        return [proposal for proposal, fit in zip(proposals, fits, strict=True) if fit > max(fits) - _MUCH]
+    return [proposal for proposal in proposals if proposal[1] > best - _MUCH]
+
+
 def model_outline(ask: Ask, moment: Moment, prompt: Prompt) -> np.ndarray:
     frame = whole(moment.frame)
     proposals = _proposals(ask, moment.frame, frame, _WHOLE_SIDE, prompt)
     by_size = sorted(proposals, key=lambda proposal: np.count_nonzero(proposal[0]))
+    if prompt.extent is None:
+        by_size = _likeliest(by_size, moment, prompt)
     mask, quality = by_size[0 if prompt.extent == "part" else -1]
     if prompt.box is not None and prompt.extent is None:
         mask, _ = max(proposals, key=lambda proposal: proposal[1])
