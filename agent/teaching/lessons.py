@@ -14,7 +14,7 @@ from ..inference.witness import Frame
 from ..replay.buffer import new_id
 from ..replay.scrubbing import scrubbed
 from ..replay.views import BACKGROUND, NO_TRACK, unpacked
-from ..tracking.boxes import reframed, whole
+from ..tracking.boxes import grown, reframed, whole
 from ..tracking.tracks import Tracker, Tracking
 from .asking import Asker
 from .clicks import By, Click, Prompt, make_sample
@@ -61,9 +61,15 @@ class Lessons:
 
     def outline(self, moment: Moment, prompt: Prompt, *, quick: bool) -> np.ndarray:
         mask = None if quick else self._asker.run(partial(model_outline, moment=moment, prompt=prompt))
-        return self._visible(rough_outline(moment, prompt) if mask is None else mask)
+        return self._trimmed(rough_outline(moment, prompt) if mask is None else mask, moment, prompt.x, prompt.y)
 
-    def _visible(self, mask: np.ndarray) -> np.ndarray:
+    def _trimmed(self, mask: np.ndarray, moment: Moment, x: float, y: float) -> np.ndarray:
+        """Without ignored regions, and without other clicked things that it has taken in nearly whole."""
+        instances = moment.instances()
+        for id in set(self._following.things) - {instances[int(y), int(x)]}:
+            if 0 < np.count_nonzero(other := instances == id) < 1.5 * np.count_nonzero(other & mask) < mask.sum():
+                mask &= ~grown(other, 1)
+        mask[int(y), int(x)] = True
         for region in region_slices(self.ignored, *mask.shape):
             mask[region] = False
         return mask
@@ -84,7 +90,9 @@ class Lessons:
 
     def _id_for(self, name: str, by: By, moment: Moment, mask: np.ndarray) -> int:
         instances, things = moment.instances(), self._following.things
-        fits = {id: overlap(instances == id, mask) for id in np.unique(instances[mask]).tolist() if id}
+        # Under another name it is another thing, or a follower that had strayed would pass all its past to that name.
+        others = {NO_TRACK, *(click.thing for click in self._teacher.clicks if click.label != name)}
+        fits = {id: overlap(instances == id, mask) for id in np.unique(instances[mask]).tolist() if id not in others}
         same = max((id for id, fit in fits.items() if fit > _SAME_THING), key=fits.__getitem__, default=None)
         missed = [id for id, t in things.items() if t.lost is not None and (t.click.label, t.click.by) == (name, by)]
         return missed[0] if missed and by == "instance" else same or self._tracker.new_id()
@@ -131,7 +139,12 @@ class Lessons:
         done = [click for click, (_, answer) in self._awaited.items() if answer.done()][:1]
         for click in done:
             moment, answer = self._awaited.pop(click)
-            if (mask := answer.result()) is not None and click in self._teacher.clicks and self._visible(mask).any():
+            mask = answer.result()
+            if (
+                mask is not None
+                and click in self._teacher.clicks
+                and self._trimmed(mask, moment, click.x, click.y).any()
+            ):
                 index = self._teacher.labels.index(click.label)
                 click.take(self._sample(moment, mask, index, click.thing))
                 self._teacher.labelled_views.discard(lambda view, thing=click.thing: thing in view["tracks"])  # type: ignore[misc]

@@ -182,6 +182,17 @@ def test_one_labels_clicks_leave_the_others_alone(agent):
     assert blue() == before and [click["by"] for click in agent.clicks] == ["look"]
 
 
+def test_a_new_name_for_a_clicked_thing_leaves_the_old_names_views_alone(models):
+    agent = Agent("cpu", models=models, plain=True)
+    for x in range(10, 70, 3):
+        agent.step(scene(x)[0])
+        if x == 19:
+            red = agent.teach("red", x + 15, 35)
+    assert agent.teach("box", x + 15, 35) != red
+    views = [view for key, view in agent.checkpoint().records.items() if key.startswith("sighting")]
+    assert sum(1 in view["names"] for view in views) > 2 and agent.refresh()["labels"][35, x + 15] == 2
+
+
 def test_a_name_is_one_in_any_case_and_may_be_spaced_as_its_language_is(agent):
     for name in ("RED", "Background", "صندلی\u200cها", "赤い\u3000箱"):
         agent.teach(name, 60, 70)
