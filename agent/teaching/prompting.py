@@ -106,11 +106,13 @@ def _likeliest(
     proposals: list[tuple[np.ndarray, float]], moment: Moment, prompt: Prompt
 ) -> list[tuple[np.ndarray, float]]:
     """The largest mask may be two things that touch. The track under the click, or else the model, says against it."""
-    track, best = _track_under(moment, prompt), max(quality for _, quality in proposals)
+    track = _track_under(moment, prompt)
     fits = [overlap(mask, track) for mask, _ in proposals]
     if max(fits) > _TRACKED:
         return [proposal for proposal, fit in zip(proposals, fits, strict=True) if fit > max(fits) - _MUCH]
-    return [proposal for proposal in proposals if proposal[1] > best - _MUCH]
+    # The model is often surest of a small part, which says nothing against the whole.
+    large = [(mask, quality) for mask, quality in proposals if 2 * mask.sum() >= proposals[-1][0].sum()]
+    return [proposal for proposal in large if proposal[1] > max(quality for _, quality in large) - _MUCH]
 
 
 def model_outline(ask: Ask, moment: Moment, prompt: Prompt) -> np.ndarray:

@@ -25,7 +25,8 @@ class Pictures:
             if shutil.disk_usage(self._root.parent).free < _RESERVE:
                 raise OSError(0, "the disk is nearly full")
             for name, data in files.items():
-                self.path(event, name).parent.mkdir(parents=True, exist_ok=True)
+                for folder in (self._root, self.path(event, name).parent):
+                    folder.mkdir(0o700, exist_ok=True)
                 write_atomically(self.path(event, name), data)
         except OSError as error:
             self.problem = f"events are stored without pictures: {error.strerror}"
