@@ -56,6 +56,11 @@ class Prompt(NamedTuple):
     extent: Extent | None = None
 
     @property
+    def bare(self) -> bool:
+        """Whether it is one click, for the whole thing."""
+        return self.box is None and not self.points and self.extent != "part"
+
+    @property
     def pixel(self) -> tuple[int, int]:
         return int(self.y), int(self.x)
 

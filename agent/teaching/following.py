@@ -73,9 +73,8 @@ class Following:
     def __init__(self, eyes: Eyes, asker: Asker, trail: Trail, *, live: bool) -> None:
         self._eyes, self._asker, self._trail, self._live = eyes, asker, trail, live
         self.things: dict[int, Thing] = {}  # By id.
-        self._withdrawn: dict[
-            int, Thing
-        ] = {}  # Since the newest frame, on which an undo brings them back as they were.
+        # Since the newest frame, on which an undo brings them back as they were.
+        self._withdrawn: dict[int, Thing] = {}
         self._mend: tuple[Thing, Moment, Future[np.ndarray | None]] | None = None
         self._since_mend = 0
 

@@ -14,8 +14,8 @@ _WHOLE_SIDE, _ZOOMED_SIDE = 768, 384  # Pixels that the click model sees of the 
 _SMALL = 0.25  # A thing whose window is under this share of the frame is looked at again from near.
 _STABLE = 0.6  # The share of a mask that is left when its threshold rises by 2.
 _SURE = 0.75  # The model's estimate of its overlap with the truth, under which motion has a say.
-_TRACKED, _MUCH = 0.8, 0.1  # Overlaps: from which a mask is a track, and by which one mask is clearly the worse.
 _APART = 0.25  # Cells per frame by which a thing must move against the scene for that.
+_TRACKED, _MUCH = 0.8, 0.1  # Overlaps: from which a mask is a track, and by which one mask is clearly the worse.
 _ROUGH_SIDE = 80  # Pixels.
 _REACH = 0.2  # Of the frame's longer side: how far a rough outline goes from a click on something at rest.
 _SLIVER = 0.15  # Of a box. If colour finds less in it, the box itself is the better guess.
@@ -53,7 +53,7 @@ def _track_under(moment: Moment, prompt: Prompt) -> np.ndarray:
 def rough_outline(moment: Moment, prompt: Prompt) -> np.ndarray:
     """The track under the point, or else what a graph cut joins to it by colour."""
     track, frame = _track_under(moment, prompt), whole(moment.frame)
-    if 0 < track.mean() < _SMALL and prompt == Prompt(prompt.x, prompt.y, extent=prompt.extent and "whole"):
+    if 0 < track.mean() < _SMALL and prompt.bare:
         return _tidied(track, prompt)
     reach = round(_REACH * max(moment.size) / (2 if prompt.extent == "part" else 1))
     box = _box_of(prompt)
@@ -124,7 +124,7 @@ def model_outline(ask: Ask, moment: Moment, prompt: Prompt) -> np.ndarray:
     mask, quality = by_size[0 if prompt.extent == "part" else -1]
     if prompt.box is not None and prompt.extent is None:
         mask, _ = max(proposals, key=lambda proposal: proposal[1])
-    elif prompt == Prompt(prompt.x, prompt.y, extent=prompt.extent and "whole") and (quality < _SURE or prompt.extent):
+    elif prompt.bare and (quality < _SURE or prompt.extent):
         mask = _with_what_moves_along(ask, moment, prompt, mask)
     box = bounds(mask)
     if (window := window_around(box, frame)).area > _SMALL * frame.area:
